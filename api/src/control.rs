@@ -1,0 +1,1 @@
+//! The control plane: tenants, cells and the map.

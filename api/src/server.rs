@@ -1,0 +1,127 @@
+//! What every HTTP listener shares: strict input that fails as a problem document, and a clean shutdown.
+
+use std::io;
+
+use axum::{
+    Router,
+    extract::{FromRequest, FromRequestParts, Request},
+    serve::ListenerExt,
+};
+use http::request::Parts;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use oml_domain::{Code, Refusal};
+use serde::de::DeserializeOwned;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::Problem;
+
+/// The largest JSON body: room for a full batch of the longest claims.
+pub const BODY_BYTES: usize = 48 << 20;
+
+/// Reads JSON, and names the field at fault. An empty body counts as `{}`.
+pub fn from_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
+    let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
+    // Tracking the path is slow, so only a failed read pays for it.
+    serde_json::from_slice(json).map_err(|error| {
+        if !error.is_data() {
+            return Refusal::new(Code::Unparsable, format!("The body is not valid JSON: {error}."));
+        }
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
+            Err(traced) if traced.path().iter().next().is_some() => Refusal::invalid(format!("`{}`: {error}.", traced.path())),
+            _ => Refusal::invalid(format!("{error}.")),
+        }
+    })
+}
+
+/// A request's whole body, refused as soon as it is known to pass `limit`.
+pub async fn read_body(body: axum::body::Body, limit: usize) -> Result<bytes::Bytes, Refusal> {
+    let too_large = || Refusal::new(Code::TooLarge, format!("The body is over the limit of {} MiB.", limit >> 20));
+    if axum::body::HttpBody::size_hint(&body).lower() > limit as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, limit).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(_) => Err(Refusal::new(Code::Unparsable, "The body broke off. Send it again.")),
+    }
+}
+
+/// A JSON body, whatever its `Content-Type` says.
+pub struct Body<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self(from_json(&read_body(request.into_body(), BODY_BYTES).await?)?))
+    }
+}
+
+/// Query parameters.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(query.map_err(|error| Refusal::invalid(error.body_text()))?.0))
+    }
+}
+
+/// Path parameters. One that is malformed names nothing, so it is a 404.
+pub struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|_| Refusal::not_found("such id or name"))?.0))
+    }
+}
+
+/// Makes unknown paths and methods answer with problem documents. Call it once every route is added.
+pub fn with_fallbacks<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
+    let refuse = |code, what| move || async move { Problem::from(Refusal::new(code, format!("{what} See /v1/openapi.json."))) };
+    routes
+        .fallback(refuse(Code::NotFound, "There is no such route."))
+        .method_not_allowed_fallback(refuse(Code::MethodNotAllowed, "This route takes another method."))
+}
+
+/// Serves until `shutdown`, then finishes the requests under way.
+pub async fn serve(listener: TcpListener, routes: Router, shutdown: CancellationToken) -> io::Result<()> {
+    let listener = listener.tap_io(|stream| {
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!(%error, "cannot turn off Nagle's algorithm");
+        }
+    });
+    axum::serve(listener, routes).with_graceful_shutdown(shutdown.cancelled_owned()).await
+}
+
+/// A token that SIGINT or SIGTERM cancels.
+pub fn shutdown_on_signal() -> io::Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let shutdown = CancellationToken::new();
+    let cancel = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        cancel.cancel();
+    });
+    Ok(shutdown)
+}
+
+/// Logs to standard error, at the levels in `OML_LOG` or else at `default`.
+pub fn init_logging(default: &str) {
+    use tracing_subscriber::EnvFilter;
+    let filter = EnvFilter::try_from_env("OML_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    let ansi = io::IsTerminal::is_terminal(&io::stderr());
+    tracing_subscriber::fmt().with_env_filter(filter).with_ansi(ansi).with_writer(io::stderr).init();
+}

@@ -1,0 +1,1 @@
+//! A cell's use cases, and the ports that they need.

@@ -1,0 +1,1 @@
+//! HTTP and MCP, the driving side of a cell.

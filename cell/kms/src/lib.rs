@@ -1,0 +1,1 @@
+//! Root keys, which wrap tenant keys.

@@ -1,0 +1,1 @@
+//! The cell's store, on PostgreSQL.

@@ -1,0 +1,1 @@
+//! PostgreSQL and the embedding model on one machine.

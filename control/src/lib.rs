@@ -1,0 +1,1 @@
+//! The control plane: which cell owns which tenant.

@@ -1,0 +1,1 @@
+//! The stateless router in front of the cells.
