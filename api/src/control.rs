@@ -1,1 +1,0 @@
-//! The control plane: tenants, cells and the map.

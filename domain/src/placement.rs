@@ -1,1 +1,0 @@
-//! Where tenants live.
