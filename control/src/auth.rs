@@ -1,0 +1,78 @@
+//! Who is calling: an operator, by key, or a router, by the cluster's token.
+
+use std::sync::Arc;
+
+use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
+};
+use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, crypto::sha256};
+use oml_domain::{
+    Digest, Refusal,
+    placement::{Placement, Request},
+};
+
+use crate::Service;
+
+const IDEMPOTENCY_KEY_BYTES: usize = 255;
+
+/// A caller with a live operator's key.
+pub struct Operator {
+    pub key: ApiKey,
+    /// The linearizable read that the key was checked against.
+    pub state: Placement,
+}
+
+impl FromRequestParts<Arc<Service>> for Operator {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        let key = ApiKey::from_headers(&parts.headers)?;
+        if key.tenant().is_some() {
+            return Err(operators_only().into());
+        }
+        let state = service.node.read().await?;
+        match state.operator(key.id()) {
+            Some(hash) if same(hash, key.hash()) => Ok(Self { key, state }),
+            _ => Err(Refusal::bad_key().into()),
+        }
+    }
+}
+
+impl Operator {
+    /// What is stored of a write that has an idempotency key. The hashes are keyed by the operator's secret.
+    pub fn request(&self, headers: &HeaderMap, path: &str, body: &[u8]) -> Result<Option<Request>, Refusal> {
+        let Some(key) = headers.get(IDEMPOTENCY_HEADER) else { return Ok(None) };
+        if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&key.len()) {
+            return Err(Refusal::invalid(format!("`Idempotency-Key` is 1 to {IDEMPOTENCY_KEY_BYTES} bytes.")));
+        }
+        let secret = hmac::Key::new(hmac::HMAC_SHA256, self.key.expose().as_bytes());
+        let hash = |label: &str, data: &[u8]| {
+            let mut digest = Digest::default();
+            digest.0.copy_from_slice(hmac::sign(&secret, &[label.as_bytes(), b"\0", data].concat()).as_ref());
+            digest
+        };
+        Ok(Some(Request { key: hash(IDEMPOTENCY_HEADER, key.as_bytes()), body: hash(path, body) }))
+    }
+}
+
+/// A caller with the cluster's token.
+pub struct Member;
+
+impl FromRequestParts<Arc<Service>> for Member {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        let given = parts.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        // Comparing hashes hides the token's length too.
+        match given {
+            Some(token) if same(sha256(&[token]), sha256(&[service.cluster_token.as_bytes()])) => Ok(Self),
+            _ => Err(Refusal::bad_key().into()),
+        }
+    }
+}
+
+fn same(a: Digest, b: Digest) -> bool {
+    verify_slices_are_equal(&a.0, &b.0).is_ok()
+}
