@@ -1,0 +1,159 @@
+//! The replicas of a cell, or the nodes of the control plane, and the open connections to each.
+
+use std::{
+    collections::VecDeque,
+    io,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use axum::body::Body;
+use http::{HeaderValue, Request, Response, header::HOST};
+use hyper::{
+    body::Incoming,
+    client::conn::http1::{self, SendRequest},
+};
+use hyper_util::rt::TokioIo;
+use oml_api::control::endpoint;
+use tokio::{net::TcpStream, time::timeout};
+
+const CONNECT_WITHIN: Duration = Duration::from_millis(1500);
+/// How long a replica that let a connection time out is passed over.
+const SHUN_FOR: Duration = Duration::from_secs(3);
+/// Shorter than the time after which a NAT or a load balancer silently forgets a connection.
+const IDLE_FOR: Duration = Duration::from_secs(50);
+const POOL_SIZE: usize = 512;
+
+/// Why there is no answer.
+pub enum Failure {
+    /// No replica took the request, so it had no effect.
+    Unreachable,
+    /// The connection failed after the request was sent, so it may have had its effect.
+    Broken(hyper::Error),
+}
+
+pub struct Upstream {
+    urls: Vec<String>,
+    replicas: Vec<Replica>,
+    turn: AtomicUsize,
+}
+
+impl Upstream {
+    pub fn new(urls: &[String]) -> Self {
+        let replica = |url: &String| {
+            let replica = Replica::new(url);
+            if replica.is_none() {
+                tracing::warn!(url, "this router cannot use a URL in the map");
+            }
+            replica
+        };
+        Self { urls: urls.to_vec(), replicas: urls.iter().filter_map(replica).collect(), turn: AtomicUsize::default() }
+    }
+
+    pub fn urls(&self) -> &[String] {
+        &self.urls
+    }
+
+    /// Sends to the replicas in turn, moving on for as long as not a byte of the request has left.
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, Failure> {
+        let first = self.turn.fetch_add(1, Relaxed);
+        for step in 0..self.replicas.len() {
+            let replica = &self.replicas[first.wrapping_add(step) % self.replicas.len()];
+            request.headers_mut().entry(HOST).or_insert_with(|| replica.host.clone());
+            let mut pooled = true;
+            while pooled {
+                let idle = replica.take_idle();
+                pooled = idle.is_some();
+                let connection = if pooled { idle } else { replica.connect().await };
+                let Some(mut connection) = connection else { break };
+                match connection.try_send_request(request).await {
+                    Ok(response) => {
+                        replica.keep(connection);
+                        return Ok(response);
+                    }
+                    Err(mut error) => match error.take_message() {
+                        Some(unsent) => request = unsent,
+                        None => return Err(Failure::Broken(error.into_error())),
+                    },
+                }
+            }
+        }
+        Err(Failure::Unreachable)
+    }
+}
+
+struct Replica {
+    address: String,
+    host: HeaderValue,
+    pool: Mutex<Pool>,
+}
+
+#[derive(Default)]
+struct Pool {
+    /// With the time of each one's last answer, oldest first. One is not ready while that answer still streams.
+    connections: VecDeque<(SendRequest<Body>, Instant)>,
+    shunned_until: Option<Instant>,
+    down: bool,
+}
+
+impl Replica {
+    fn new(url: &str) -> Option<Self> {
+        let authority = endpoint(url).ok()?;
+        let address = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80));
+        Some(Self { address, host: authority.as_str().parse().ok()?, pool: Mutex::default() })
+    }
+
+    fn pool(&self) -> MutexGuard<'_, Pool> {
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_idle(&self) -> Option<SendRequest<Body>> {
+        let connections = &mut self.pool().connections;
+        while connections.front().is_some_and(|(oldest, used)| oldest.is_closed() || used.elapsed() > IDLE_FOR) {
+            connections.pop_front();
+        }
+        let newest = connections.iter().rposition(|(connection, _)| connection.is_ready())?;
+        connections.remove(newest).map(|(connection, _)| connection)
+    }
+
+    fn keep(&self, connection: SendRequest<Body>) {
+        let connections = &mut self.pool().connections;
+        if connections.len() == POOL_SIZE {
+            connections.pop_front();
+        }
+        connections.push_back((connection, Instant::now()));
+    }
+
+    async fn connect(&self) -> Option<SendRequest<Body>> {
+        if let Some(until) = &mut self.pool().shunned_until {
+            if Instant::now() < *until {
+                return None;
+            }
+            // This request finds out whether it is back, and the others go on failing fast.
+            *until = Instant::now() + SHUN_FOR;
+        }
+        let dialled = timeout(CONNECT_WITHIN, self.dial()).await.unwrap_or_else(|late| Err(late.into()));
+        let mut pool = self.pool();
+        // A refusal is instant, so asking again costs nothing and finds a restarted replica at once.
+        let refused = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        pool.shunned_until = dialled.as_ref().is_err_and(|error| !refused(error)).then(|| Instant::now() + SHUN_FOR);
+        match (std::mem::replace(&mut pool.down, dialled.is_err()), &dialled) {
+            (false, Err(error)) => tracing::warn!(address = self.address, %error, "cannot connect"),
+            (true, Ok(_)) => tracing::info!(address = self.address, "connected again"),
+            _ => {}
+        }
+        dialled.ok()
+    }
+
+    async fn dial(&self) -> io::Result<SendRequest<Body>> {
+        let stream = TcpStream::connect(&self.address).await?;
+        stream.set_nodelay(true)?;
+        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+        // Its errors reach the request that they concern.
+        tokio::spawn(connection);
+        Ok(sender)
+    }
+}
