@@ -9,6 +9,7 @@ mod fold;
 mod passages;
 mod scan;
 mod script;
+mod stem;
 mod terms;
 #[cfg(test)]
 mod tests;

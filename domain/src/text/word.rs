@@ -1,11 +1,8 @@
 //! The terms of one word: its stem, and for an identifier the whole and each part.
 
-use std::borrow::Cow;
-
-use rust_stemmers::{Algorithm, Stemmer};
-
 use super::english;
 use super::fold::push_folded;
+use super::stem::stem;
 
 /// From the loosest joint to the tightest, so that `docs/read_me.md` also yields `read_me.md` and `read_me`.
 const JOINTS: [&[char]; 3] = [&['/', '\\', ':', '@'], &['.'], &['-', '_', '\'']];
@@ -30,17 +27,17 @@ fn push_whole_and_parts(word: &str, joints: &[&[char]], out: &mut Vec<String>) {
     match joints.iter().position(|level| word.contains(*level)) {
         Some(level) => {
             // Even when it spells a stop word, as "U.S." does.
-            out.push(stem(whole));
+            out.push(term(whole));
             for part in word.split(joints[level]).filter(|part| part.contains(char::is_alphanumeric)) {
                 push_whole_and_parts(part, &joints[level + 1..], out);
             }
         }
         None if english::is_stop_word(&whole) => {}
         None => {
-            out.push(stem(whole));
+            out.push(term(whole));
             let humps = humps(word).into_iter().map(joined);
             let telling = |hump: &String| hump.len() > 1 || hump.starts_with(|c: char| c.is_ascii_digit());
-            out.extend(humps.filter(|hump| telling(hump) && !english::is_stop_word(hump)).map(stem));
+            out.extend(humps.filter(|hump| telling(hump) && !english::is_stop_word(hump)).map(term));
         }
     }
 }
@@ -84,22 +81,13 @@ fn humps(word: &str) -> Vec<&str> {
     humps
 }
 
-/// Stems a folded word in the language that its script suggests.
-fn stem(word: String) -> String {
-    let all = |letters: std::ops::RangeInclusive<char>| word.chars().all(|c| letters.contains(&c));
-    let (algorithm, plain) = match () {
-        () if word.len() > LONGEST_TERM => return bounded(word),
-        () if all('a'..='z') => (Algorithm::English, english::regular(&word)),
-        () if all('а'..='я') => (Algorithm::Russian, word.as_str()),
-        () if all('α'..='ω') => (Algorithm::Greek, word.as_str()),
-        () if all('\u{621}'..='\u{64A}') => (Algorithm::Arabic, word.as_str()),
-        () if all('\u{B80}'..='\u{BFF}') => (Algorithm::Tamil, word.as_str()),
-        () => return word,
-    };
-    match Stemmer::create(algorithm).stem(plain) {
-        // The Greek stemmer takes a short word for all ending.
-        stem if stem.is_empty() || stem == word => word,
-        stem => bounded(Cow::into_owned(stem)),
+fn term(folded: String) -> String {
+    if folded.len() > LONGEST_TERM {
+        return bounded(folded);
+    }
+    match stem(&folded) {
+        stem if stem.is_empty() || stem == folded => folded,
+        stem => bounded(stem.into_owned()),
     }
 }
 
