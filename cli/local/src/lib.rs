@@ -1,1 +1,9 @@
-//! PostgreSQL and the embedding model on one machine.
+//! PostgreSQL and the embedding model on one machine, for `oml dev` and the tests. Both are fetched on first use.
+
+mod cache;
+mod model;
+mod postgres;
+mod progress;
+
+pub use model::model;
+pub use postgres::Postgres;
