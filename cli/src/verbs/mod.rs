@@ -1,0 +1,100 @@
+//! The verbs, a module to each noun.
+
+mod cell;
+mod context;
+mod key;
+mod mcp;
+mod memory;
+mod recall;
+mod remember;
+mod review;
+mod status;
+mod tenant;
+mod workarea;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::{Cli, app::App, dev, out};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Run the whole service on this machine
+    Dev(dev::Args),
+    /// Write a claim, to be recalled once it is reviewed
+    Remember(remember::Remember),
+    /// Write a standing instruction, which leads every recall once it is reviewed
+    Learn(remember::Draft),
+    /// Search the promoted memories
+    Recall(recall::Args),
+    /// Show one memory, with its history
+    Get(memory::Get),
+    /// List memories
+    #[command(subcommand)]
+    Memory(memory::Verb),
+    /// Approve or reject held claims; with no command, one by one at the terminal
+    Review(review::Args),
+    /// Manage the tree of workareas
+    #[command(subcommand)]
+    Workarea(workarea::Verb),
+    /// Manage API keys
+    #[command(subcommand)]
+    Key(key::Verb),
+    /// Manage tenants
+    #[command(subcommand)]
+    Tenant(tenant::Verb),
+    /// Manage cells
+    #[command(subcommand)]
+    Cell(cell::Verb),
+    /// Show the tenant's journal position and backlogs
+    Status,
+    /// Show the server and the key in use
+    Whoami,
+    /// Save servers and their keys, and switch between them
+    #[command(subcommand)]
+    Context(context::Verb),
+    /// Serve MCP on standard input and output, for clients that cannot use HTTP
+    Mcp,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Verb {
+    pub async fn run(self, app: &App) -> Result<()> {
+        match self {
+            Self::Dev(args) => dev::run(args).await,
+            Self::Remember(args) => remember::remember(app, args).await,
+            Self::Learn(draft) => remember::learn(app, draft).await,
+            Self::Recall(args) => recall::run(app, args).await,
+            Self::Get(args) => memory::get(app, args).await,
+            Self::Memory(verb) => memory::run(app, verb).await,
+            Self::Review(args) => review::run(app, args).await,
+            Self::Workarea(verb) => workarea::run(app, verb).await,
+            Self::Key(verb) => key::run(app, verb).await,
+            Self::Tenant(verb) => tenant::run(app, verb).await,
+            Self::Cell(verb) => cell::run(app, verb).await,
+            Self::Status => status::status(app).await,
+            Self::Whoami => status::whoami(app).await,
+            Self::Context(verb) => context::run(app, verb),
+            Self::Mcp => mcp::run(app).await,
+            Self::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if a write fails, so it does not get stdout.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "oml", &mut script);
+    String::from_utf8(script)?.lines().try_for_each(|line| out::line(line.replace('\t', " ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_options_clash() {
+        Cli::command().debug_assert();
+    }
+}

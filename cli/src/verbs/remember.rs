@@ -1,0 +1,130 @@
+//! `oml remember` and `oml learn`.
+
+use anyhow::Result;
+use oml_api::memories::NewMemory;
+use oml_domain::{MemoryId, MemoryState, Name, Tier, Timestamp, claim, limits};
+
+use crate::{app::App, connect::Role, input, out, parse};
+
+#[derive(clap::Args)]
+pub struct Remember {
+    #[command(flatten)]
+    draft: Draft,
+    /// What sort of claim it is, such as decision, procedure or preference [default: fact]
+    #[arg(long)]
+    kind: Option<Name>,
+}
+
+#[derive(clap::Args)]
+pub struct Draft {
+    /// The text, or `-` to read it from standard input
+    #[arg(required = true)]
+    text: Vec<String>,
+    /// Where to put it [default: the key's one grant]
+    #[arg(short, long)]
+    workarea: Option<Name>,
+    /// A short heading
+    #[arg(long)]
+    title: Option<String>,
+    /// Whom or what it is about
+    #[arg(long)]
+    subject: Option<String>,
+    /// Your name for a chain of versions; writing to it again supersedes
+    #[arg(short = 'k', long, value_name = "NAME")]
+    memory_key: Option<String>,
+    /// A tag; repeat for more
+    #[arg(short, long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    #[command(flatten)]
+    metadata: parse::Metadata,
+    /// Someone or something that it mentions; repeat for more
+    #[arg(long = "entity", value_name = "ENTITY")]
+    entities: Vec<String>,
+    /// The conversation or document that it is part of
+    #[arg(long)]
+    thread: Option<String>,
+    /// What sort of memory it is
+    #[arg(long, value_parser = parse::variant::<Tier>())]
+    tier: Option<Tier>,
+    /// How sure you are, from 0 to 1
+    #[arg(long, value_parser = confidence)]
+    confidence: Option<f64>,
+    /// When it happened, as a date or in RFC 3339
+    #[arg(long, value_name = "TIME")]
+    occurred_at: Option<Timestamp>,
+    /// When it became true
+    #[arg(long, value_name = "TIME")]
+    valid_from: Option<Timestamp>,
+    /// When it stops being true
+    #[arg(long, value_name = "TIME")]
+    valid_until: Option<Timestamp>,
+    /// A memory that it was concluded from; repeat for more
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    derives_from: Vec<MemoryId>,
+    /// The promoted memory that it corrects, or your own held claim that it withdraws
+    #[arg(long, value_name = "ID")]
+    supersedes: Option<MemoryId>,
+    /// Your id for the task that it came from
+    #[arg(long, value_name = "TEXT")]
+    correlation_id: Option<String>,
+    /// Your id for the step that caused it
+    #[arg(long, value_name = "TEXT")]
+    causation_id: Option<String>,
+    /// Makes the command safe to repeat for 24 hours
+    #[arg(long, value_name = "TEXT")]
+    idempotency_key: Option<String>,
+}
+
+/// Checked here because JSON would carry `nan` and `inf` as null.
+fn confidence(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("a confidence is a number from 0 to 1")
+}
+
+pub async fn remember(app: &App, Remember { draft, kind }: Remember) -> Result<()> {
+    write(app, draft, kind).await
+}
+
+pub async fn learn(app: &App, draft: Draft) -> Result<()> {
+    write(app, draft, Some(claim::steering_kind())).await
+}
+
+async fn write(app: &App, draft: Draft, kind: Option<Name>) -> Result<()> {
+    let mut client = app.client(Role::Writer)?;
+    if let Some(key) = &draft.idempotency_key {
+        client = client.with_idempotency_key(key);
+    }
+    let memory = NewMemory {
+        workarea: draft.workarea,
+        text: if draft.text == ["-"] { input::text(limits::TEXT.most)? } else { draft.text.join(" ") },
+        title: draft.title,
+        subject: draft.subject,
+        key: draft.memory_key,
+        tags: draft.tags,
+        metadata: draft.metadata.into_map()?,
+        entities: draft.entities,
+        thread: draft.thread,
+        kind,
+        tier: draft.tier,
+        confidence: draft.confidence,
+        occurred_at: draft.occurred_at,
+        valid_from: draft.valid_from,
+        valid_until: draft.valid_until,
+        derives_from: draft.derives_from,
+        supersedes: draft.supersedes,
+        correlation_id: draft.correlation_id,
+        causation_id: draft.causation_id,
+    };
+    app.show(&client.remember(&memory).await?, |written| {
+        out::line(written.id)?;
+        match (written.duplicate, written.state) {
+            (true, state) => {
+                out::note(format_args!("Nothing was written: this memory exists, and is {}.", state.as_str()))
+            }
+            (false, MemoryState::Held) => {
+                out::note("Held. It can be recalled once someone else approves it in `oml review`.")
+            }
+            (false, state) => out::note(format_args!("It is {}.", state.as_str())),
+        }
+        Ok(())
+    })
+}

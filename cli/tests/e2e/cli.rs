@@ -1,0 +1,350 @@
+//! The `oml` binary, run as scripts and agents run it: with no terminal.
+
+use std::{
+    io::Write,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+
+use crate::world::{OML, Tenant, ids, list, text, with, world};
+
+/// A user whose `oml dev` holds the keys of a new tenant.
+struct Shell {
+    home: TempDir,
+    tenant: Tenant,
+}
+
+struct Ran {
+    code: Option<i32>,
+    out: String,
+    err: String,
+}
+
+impl Shell {
+    async fn new() -> Self {
+        let (home, tenant) = (tempfile::tempdir().unwrap(), world().tenant().await);
+        let mut manifest = world().manifest.clone();
+        manifest.keys.admin = tenant.admin.secret.clone();
+        manifest.keys.dreamer = tenant.dreamer.secret.clone();
+        manifest.keys.writer = tenant.admin.issue("writer", "agent", "main").await.secret;
+        manifest.keys.reader = tenant.reader.secret.clone();
+        std::fs::write(home.path().join("dev.json"), serde_json::to_vec(&manifest).unwrap()).unwrap();
+        Self { home, tenant }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(OML);
+        command.arg0("oml").args(line.split_whitespace()).env_clear().stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(["HOME", "XDG_CONFIG_HOME", "OML_DIR"].map(|name| (name, self.home.path())));
+        command
+    }
+
+    fn feed(&self, line: &str, input: &str) -> Ran {
+        let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code(), out, err }
+    }
+
+    fn ok(&self, line: &str) -> String {
+        let Ran { code, out, err } = self.feed(line, "");
+        assert_eq!(code, Some(0), "oml {line}: {err}");
+        out.trim_end().to_owned()
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("{line} --json"))).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, saying: &str) {
+        let Ran { code, out, err } = self.feed(line, "");
+        assert!(code == Some(1) && out.is_empty() && err.contains(saying), "oml {line}: {code:?} {out} {err}");
+    }
+
+    /// The command for an act, as `oml review next` prints it.
+    fn offered(&self, act: &str) -> String {
+        let shown = self.ok("review next --as dreamer");
+        let mut commands = shown.lines().filter_map(|line| line.strip_prefix("  oml "));
+        commands.find(|command| command.contains(act)).unwrap().to_owned()
+    }
+
+    /// The bridge's answers, in the order of their ids.
+    fn mcp(&self, options: &str, messages: &[Value]) -> Vec<Value> {
+        let lines = messages.iter().map(|message| message.as_str().map_or_else(|| message.to_string(), str::to_owned));
+        let Ran { code, out, err } = self.feed(&format!("mcp {options}"), &lines.collect::<Vec<_>>().join("\n"));
+        assert_eq!(code, Some(0), "{err}");
+        let mut answers: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        answers.sort_by_key(|answer| answer["id"].as_u64());
+        answers
+    }
+}
+
+/// A port that is ours, and on which nothing listens.
+fn dead_end() -> (TcpSocket, String) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
+    (socket, url)
+}
+
+fn request(id: u64, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+}
+
+#[tokio::test]
+async fn a_claim_is_recalled_once_the_printed_command_has_approved_it() {
+    let oml = Shell::new().await;
+    let id = oml.ok("remember Deploys freeze on Fridays");
+    let early = oml.feed("recall deploys", "");
+    assert!(early.out.is_empty() && early.err.contains("1 claim of yours awaits review"), "{}", early.err);
+
+    oml.ok("learn Answer in French");
+    oml.ok(&oml.offered("release"));
+    assert_eq!(oml.ok(&oml.offered("approve")), format!("{id} is promoted."));
+    oml.ok(&oml.offered("approve"));
+
+    let answer = oml.ok("recall deploys");
+    assert!(answer.find("│ Answer in French").unwrap() < answer.find("│ Deploys freeze on Fridays").unwrap());
+    assert!(oml.ok(&format!("get {id}")).contains("memory.promoted"));
+    assert_eq!(oml.json("status --as admin")["held"], 0);
+}
+
+#[tokio::test]
+async fn an_author_reads_why_a_claim_was_rejected() {
+    let oml = Shell::new().await;
+    let id = oml.ok("remember The moon is cheese");
+    oml.ok(&oml.offered("reject").replace("'WHY'", "unsourced"));
+    assert!(oml.ok("memory mine").contains("unsourced"));
+    assert_eq!(ids(&oml.json("memory mine --state rejected")["items"]), [id]);
+    assert_eq!(oml.json("memory mine --state held"), json!({"items": []}));
+}
+
+#[tokio::test]
+async fn every_field_can_be_written_and_filtered_by() {
+    let oml = Shell::new().await;
+    let source = oml.tenant.publish("Tea was ordered", json!({})).await;
+    let line = format!(
+        r#"remember - -w main --title Drink --subject user-1 -k drink -t a -t b --meta by=post --metadata {{"cups":2}}
+        --entity tea --thread chat --kind preference --tier profile --confidence 0.5 --occurred-at 2020-01-02
+        --valid-from 2020-01-03 --valid-until 2999-01-01 --derives-from {source} --correlation-id c1 --causation-id c2
+        --idempotency-key once"#
+    );
+    let id = oml.feed(&line, "Tea,\nno sugar\n").out.trim().to_owned();
+    assert!(oml.feed(&line, "Coffee").err.to_lowercase().contains("idempotency"));
+    let memory = oml.json("get -k drink --subject user-1");
+    let expected = json!({
+        "id": id, "text": "Tea,\nno sugar", "title": "Drink", "subject": "user-1", "key": "drink", "tags": ["a", "b"],
+        "metadata": {"by": "post", "cups": 2}, "entities": ["tea"], "thread": "chat", "kind": "preference",
+        "tier": "profile", "confidence": 0.5, "occurred_at": "2020-01-02T00:00:00.000000Z",
+        "valid_from": "2020-01-03T00:00:00.000000Z", "valid_until": "2999-01-01T00:00:00.000000Z",
+        "derives_from": [source], "correlation_id": "c1", "causation_id": "c2",
+    });
+    assert_eq!(memory, with(memory.clone(), expected));
+
+    oml.tenant.dreamer.approve_all().await;
+    let hits = |options: &str| ids(&oml.json(&format!("recall tea --mode lexical {options}"))["hits"]);
+    for filter in [
+        "--subject user-1",
+        "-t a",
+        "--kind preference",
+        "--tier profile",
+        "--meta by=post",
+        "--occurred-before 2021-01-01",
+    ] {
+        assert_eq!(hits(filter), [id.as_str()], "{filter}");
+    }
+    for filter in ["--occurred-after 2021-01-01", "--valid-at 2999-06-01", "--pin-subject user-2"] {
+        assert_eq!(hits(filter), [source.as_str()], "{filter}");
+    }
+    assert!(hits("--as-of 2021-01-01").is_empty());
+}
+
+#[tokio::test]
+async fn stored_text_cannot_steer_the_terminal_or_pose_as_output() {
+    let oml = Shell::new().await;
+    let odd = "mark\x1b[2J\r\u{9b}\u{202e}\u{200b}\nforged";
+    let id = oml.tenant.writer.remember(odd, json!({"title": odd, "tags": [odd], "metadata": {odd: odd}})).await;
+    let served = oml.ok("review next --as dreamer");
+    oml.ok(served.lines().find_map(|line| line.strip_prefix("  oml ")).unwrap());
+    let get = format!("get {id}");
+    for shown in [served, oml.ok(&get), oml.ok("recall mark"), oml.ok("memory list"), oml.ok(&format!("{get} --json"))]
+    {
+        assert!(shown.contains("202e"), "{shown}");
+        assert!(
+            !shown.contains(['\x1b', '\r', '\u{9b}', '\u{202e}', '\u{200b}']) && !shown.contains("\nforged"),
+            "{shown:?}"
+        );
+    }
+    assert_eq!(oml.json(&get)["text"], odd);
+}
+
+#[tokio::test]
+async fn with_no_terminal_a_stronger_key_must_be_asked_for() {
+    let oml = Shell::new().await;
+    oml.fails("review next", "--as dreamer");
+    oml.fails("workarea create x", "--as admin");
+    oml.fails("tenant list", "--as operator");
+    oml.fails("review --as dreamer", "oml review next");
+    oml.fails("remember x --as reader", "as reader");
+    let refused = oml.feed("status --as writer --json", "");
+    assert_eq!(serde_json::from_str::<Value>(&refused.err).unwrap()["error"]["code"], "forbidden");
+}
+
+#[tokio::test]
+async fn a_key_that_was_found_goes_only_to_its_own_server() {
+    let (oml, (_socket, elsewhere)) = (Shell::new().await, dead_end());
+    let (url, secret) = (&world().manifest.url, &oml.tenant.reader.secret);
+    oml.fails(&format!("whoami --url {elsewhere}"), "No key is known");
+    oml.fails(&format!("whoami --url {elsewhere} --key {secret}"), "`oml dev`");
+    oml.fails("remember x --key drink", "--memory-key");
+    assert_eq!(oml.json(&format!("whoami --url {url}/"))["key"]["role"], "writer");
+
+    assert_eq!(oml.feed(&format!("context add work --url {url} --key-stdin"), secret).code, Some(0));
+    oml.ok("context use work");
+    oml.fails(&format!("whoami --url {elsewhere}"), "No key is known");
+    oml.fails(&format!("whoami --url {elsewhere} --context work"), "another server");
+}
+
+#[tokio::test]
+async fn contexts_are_private_and_can_be_switched() {
+    let oml = Shell::new().await;
+    let (url, secret) = (&world().manifest.url, &oml.tenant.admin.secret);
+    let add = format!("context add work --url {url} --key {secret}");
+    oml.ok(&add);
+    oml.fails(&add, "--replace");
+    let role = |options: &str| oml.json(&format!("whoami {options}"))["key"]["role"].clone();
+    assert_eq!([role(""), role("--context work")], ["writer", "admin"]);
+    oml.ok("context use work");
+    assert_eq!([role(""), role("--context dev --as operator")], ["admin", "operator"]);
+    oml.fails("whoami --as reader", "--context dev");
+
+    let folder =
+        oml.home.path().join(if cfg!(target_os = "macos") { "Library/Application Support/oml" } else { "oml" });
+    assert_eq!(folder.join("contexts.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    for line in ["context list", "context list --json", "whoami", "whoami --json"] {
+        assert!(!oml.ok(line).contains(secret), "{line}");
+    }
+    oml.ok("context remove work");
+    assert_eq!(role(""), "writer");
+    oml.fails("context use work", "no context");
+}
+
+#[tokio::test]
+async fn an_admin_lays_out_workareas_and_keys() {
+    let oml = Shell::new().await;
+    for place in ["eng --approvals 2", "pay --parent eng", "web --parent eng"] {
+        oml.ok(&format!("workarea create {place} --as admin"));
+    }
+    oml.ok("workarea policy web --subject-required true --as admin");
+    assert_eq!(oml.json("workarea show web")["policy"], json!({"approvals": 2, "subject_required": true}));
+    let tree = oml.ok("workarea list");
+    let branches: Vec<_> =
+        tree.lines().skip(2).map(|row| row.split("development").next().unwrap().trim_end()).collect();
+    assert_eq!(branches, ["├─ eng", "│  ├─ pay", "│  └─ web", "└─ main"]);
+
+    let old = oml.ok("key issue bot --role reader --grant eng:except=pay --grant main --deny web --crew ci --human --expires 1h --as admin");
+    let key = oml.json(&format!("whoami --key {old}"))["key"].clone();
+    let grants = json!([{"workarea": "eng", "except": ["pay"]}, {"workarea": "main"}]);
+    assert_eq!(key, with(key.clone(), json!({"grants": grants, "deny": ["web"], "crew": "ci", "human": true})));
+    assert!(key["expires_at"].is_string());
+
+    let new = oml.json(&format!("key rotate {} --grace 5m --as admin", text(&key["id"])));
+    oml.ok(&format!("key revoke {} --as admin", text(&new["id"])));
+    oml.fails(&format!("whoami --key {}", text(&new["secret"])), "revoked");
+    let listed = |options: &str| oml.ok(&format!("key list --as admin {options}")).contains(text(&new["id"]));
+    assert!(listed("--all") && !listed(""));
+}
+
+#[tokio::test]
+async fn an_operator_creates_a_tenant_whose_key_can_be_piped() {
+    let oml = Shell::new().await;
+    let name = format!("{}-b", oml.tenant.name);
+    let admin = oml.ok(&format!("tenant create {name} --cell cell-1 --as operator"));
+    assert_eq!(oml.json(&format!("status --key {admin}"))["tenant"], name);
+    assert_eq!(oml.json(&format!("tenant show {name} --as operator"))["cell"], "cell-1");
+    assert!(oml.ok("tenant list --as operator").contains(&name));
+
+    let cell = oml.json("cell list --as operator")["items"][0].clone();
+    let [name, region, url, internal] =
+        [&cell["name"], &cell["region"], &cell["urls"][0], &cell["internal_url"]].map(text);
+    let again = oml
+        .json(&format!("cell add {name} --region {region} --server-url {url} --internal-url {internal} --as operator"));
+    assert_eq!(again["urls"], cell["urls"]);
+}
+
+#[tokio::test]
+async fn a_closed_pipe_ends_a_command_quietly() {
+    let oml = Shell::new().await;
+    for line in ["whoami", "workarea list --json", "completions bash"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = oml.command(line).stdin(Stdio::null()).stdout(writer).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()), "{line}");
+    }
+}
+
+#[tokio::test]
+async fn the_bridge_serves_both_eras_and_finishes_what_is_in_flight() {
+    let oml = Shell::new().await;
+    let client = json!({"name": "test", "version": "1"});
+    let remember = |id: u64, more: &Value| {
+        let call = json!({"name": "remember", "arguments": {"text": format!("Claim {id}")}});
+        request(id, "tools/call", with(call, more.clone()))
+    };
+    let handshake = vec![
+        request(0, "initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+    ];
+    let meta = json!({"_meta": {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": client,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }});
+    let discovery = vec![request(0, "server/discover", meta.clone())];
+    for (mut messages, more, numbers) in [(handshake, json!({}), 1..81), (discovery, meta, 81..161)] {
+        messages.extend(numbers.map(|id| remember(id, &more)));
+        let answers = oml.mcp("", &messages);
+        assert_eq!(answers.len(), 81);
+        assert!(answers[0]["result"]["capabilities"]["tools"].is_object(), "{}", answers[0]);
+        for answer in &answers[1..] {
+            assert_eq!(answer["result"]["structuredContent"]["state"], "held", "{answer}");
+        }
+    }
+    assert_eq!(list(&oml.json("memory mine")["items"]).len(), 160);
+}
+
+#[tokio::test]
+async fn the_bridge_answers_every_failure_and_goes_on() {
+    let (oml, (_socket, nowhere)) = (Shell::new().await, dead_end());
+    let ping = |id| request(id, "ping", json!({}));
+    let answers =
+        oml.mcp("", &[json!("{not json"), json!(""), json!({"id": 1}), json!({"id": 2, "method": "ping"}), ping(3)]);
+    let codes: Vec<_> = answers.iter().map(|answer| answer["error"]["code"].as_i64()).collect();
+    assert_eq!(codes, [Some(-32700), Some(-32600), Some(-32600), None], "{answers:?}");
+    assert_eq!(list(&oml.mcp("", &[json!([ping(1), ping(2)])])[0]).len(), 2);
+
+    let reader = &oml.tenant.reader;
+    oml.tenant.admin.post(&format!("/v1/keys/{}/revoke", reader.key_id()), json!({})).await;
+    for (options, saying) in
+        [("--as reader".to_owned(), "revoked"), (format!("--url {nowhere} --key {}", reader.secret), "Cannot reach")]
+    {
+        let answers = oml.mcp(&options, &[ping(1), ping(2)]);
+        assert_eq!(answers.iter().map(|answer| &answer["id"]).collect::<Vec<_>>(), [1, 2]);
+        assert!(answers.iter().all(|answer| text(&answer["error"]["message"]).contains(saying)), "{answers:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_bridge_drops_a_cancelled_request() {
+    let oml = Shell::new().await;
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let options = format!("--url http://{} --key {}", silent.local_addr().unwrap(), oml.tenant.reader.secret);
+    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
+    assert!(oml.mcp(&options, &[request(1, "ping", json!({})), cancel]).is_empty());
+}
