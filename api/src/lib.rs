@@ -4,12 +4,27 @@ mod client;
 pub mod control;
 pub mod crypto;
 pub mod internal;
+pub mod journal;
 mod key;
+pub mod keys;
+pub mod memories;
 mod page;
 mod problem;
+pub mod recall;
+pub mod reviews;
 pub mod server;
+pub mod workareas;
 
 pub use client::{Client, ClientError, IDEMPOTENCY_HEADER, SUBJECT_HEADER};
 pub use key::ApiKey;
-pub use page::{Outcome, Page, Paging, Results};
+pub use page::{Empty, Items, Outcome, Page, Paging, Results};
 pub use problem::Problem;
+
+/// Many clients send null for what they mean to leave out.
+fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    serde::Deserialize::deserialize(deserializer).map(Option::unwrap_or_default)
+}

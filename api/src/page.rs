@@ -54,3 +54,14 @@ impl<T, E: Into<Problem>> FromIterator<Result<T, E>> for Results<T> {
         Self { results: results.into_iter().map(outcome).collect() }
     }
 }
+
+/// A list that is never longer than one page.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Items<T> {
+    pub items: Vec<T>,
+}
+
+/// A request or an answer with no fields.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Empty {}

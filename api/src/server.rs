@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::Problem;
+use crate::{Problem, crypto::sha256};
 
 /// The largest JSON body: room for a full batch of the longest claims.
 pub const BODY_BYTES: usize = 48 << 20;
@@ -122,6 +122,16 @@ pub fn shutdown_on_signal() -> io::Result<CancellationToken> {
 pub fn init_logging(default: &str) {
     use tracing_subscriber::EnvFilter;
     let filter = EnvFilter::try_from_env("OML_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    // The MCP library logs whole requests, and those hold content.
+    let filter = "rmcp=off".parse().into_iter().fold(filter, EnvFilter::add_directive);
     let ansi = io::IsTerminal::is_terminal(&io::stderr());
     tracing_subscriber::fmt().with_env_filter(filter).with_ansi(ansi).with_writer(io::stderr).init();
+}
+
+/// Refuses a request that does not bear the token with which the services of one deployment call each other.
+pub fn check_token(headers: &http::HeaderMap, token: &str) -> Result<(), Refusal> {
+    let given = headers.get(http::header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+    // Comparing hashes takes no longer for a nearer guess.
+    let matches = given.is_some_and(|given| sha256(&[given]) == sha256(&[token.trim().as_bytes()]));
+    if matches { Ok(()) } else { Err(Refusal::new(Code::BadKey, "Send the cluster's token as `Authorization: Bearer TOKEN`.")) }
 }

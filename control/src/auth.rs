@@ -5,9 +5,9 @@ use std::sync::Arc;
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use axum::{
     extract::FromRequestParts,
-    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
+    http::{HeaderMap, request::Parts},
 };
-use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, crypto::sha256};
+use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, server::check_token};
 use oml_domain::{
     Digest, Refusal,
     placement::{Placement, Request},
@@ -64,12 +64,8 @@ impl FromRequestParts<Arc<Service>> for Member {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        let given = parts.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-        // Comparing hashes hides the token's length too.
-        match given {
-            Some(token) if same(sha256(&[token]), sha256(&[service.cluster_token.as_bytes()])) => Ok(Self),
-            _ => Err(Refusal::bad_key().into()),
-        }
+        check_token(&parts.headers, &service.cluster_token)?;
+        Ok(Self)
     }
 }
 

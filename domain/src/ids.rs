@@ -67,10 +67,10 @@ ids! {
     KeyId,
     /// Who holds a key. The name lies in a side record, so that it can be erased.
     PrincipalId,
-    WorkareaId,
     MemoryId,
     /// One lease of a held memory to one reviewer.
     ServeId,
+    SimulationId,
     /// A signing key: the first 128 bits of the SHA-256 of its public key.
     SignerId,
 }
@@ -104,4 +104,13 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         hex::FromHex::from_hex(text).map(Self)
     }
+}
+
+/// A keyed 64-bit hash of a word or a filter value. It can be matched, but not read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Blind(pub i64);
+
+impl Blind {
+    /// Stands for an absent value.
+    pub const NONE: Self = Self(0);
 }

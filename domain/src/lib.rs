@@ -1,13 +1,43 @@
 //! Every rule of Open Memory Lab, without I/O, a clock or randomness.
+//!
+//! A decision is a function from a [`State`] and a [`Permit`] to [`Event`]s or a [`Refusal`]. Only
+//! [`State::project`] changes state.
 
+mod access;
+pub mod admission;
+pub mod claim;
+mod directory;
+mod event;
 mod ids;
+pub mod key;
+pub mod limits;
+pub mod lineage;
+mod memory;
 mod name;
+mod permit;
 pub mod placement;
+mod policy;
+pub mod recall;
 mod refusal;
+pub mod review;
+mod scope;
+mod state;
 pub mod text;
 mod time;
+pub mod workarea;
 
+pub use access::{Access, Grant};
+pub use claim::{Claim, Envelope, Tier};
+pub use directory::{Directory, Listing, Tenant};
+pub use event::{Actor, Basis, ENTRY_VERSION, Entry, Event, Signer};
 pub use ids::*;
+pub use key::{Key, Role};
+pub use memory::{Fence, Fingerprint, Identity, Labels, Memory, MemoryState, Moment, Origin, Shelf};
 pub use name::Name;
+pub use permit::{Action, Caller, Credential, Permit, can};
+pub use policy::{Policy, PolicyChange};
 pub use refusal::{Code, Refusal};
+pub use scope::ReadScope;
+pub use state::{Changes, Incoherent, State};
 pub use time::{BadTime, Timestamp};
+pub use workarea::{Status, Workarea};

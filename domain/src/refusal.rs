@@ -96,6 +96,10 @@ impl Refusal {
         Self::new(Code::NotFound, format!("There is no {what} that this key can see."))
     }
 
+    pub fn no_memory(id: crate::MemoryId) -> Self {
+        Self::not_found(format_args!("memory {id}"))
+    }
+
     /// The one answer for every key that does not work.
     pub fn bad_key() -> Self {
         Self::new(Code::BadKey, "Send a live key as `Authorization: Bearer KEY`. This one is missing, wrong, revoked or expired.")

@@ -1,1 +1,20 @@
 //! A cell's use cases, and the ports that they need.
+//!
+//! A request becomes a [`Session`], whose methods in `cases` are the use cases. They read through the store's ports,
+//! and change things only by handing a command to `commit`.
+
+mod cases;
+mod cell;
+mod commit;
+mod error;
+mod index;
+mod indexer;
+pub mod keys;
+pub mod ports;
+mod session;
+mod snapshot;
+
+pub use cell::{Cell, Parts};
+pub use error::{Error, Result};
+pub use indexer::Indexer;
+pub use session::{Request, Session};

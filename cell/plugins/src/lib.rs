@@ -3,3 +3,13 @@
 mod minilm;
 
 pub use minilm::{MiniLm, MiniLmError, ModelFile, ModelSource};
+
+impl oml_app::ports::Embedder for MiniLm {
+    fn fingerprint(&self) -> &str {
+        Self::fingerprint(self)
+    }
+
+    fn embed(&self, texts: &[&str]) -> oml_app::Result<Vec<Vec<f32>>> {
+        Self::embed(self, texts).map_err(oml_app::Error::broken)
+    }
+}

@@ -1,0 +1,182 @@
+//! Writing and reading memories.
+
+use oml_domain::{Claim, Envelope, MemoryId, MemoryState, Name, Seq, Tier, Timestamp, claim};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{Client, ClientError, Page, Results, null_as_default};
+
+/// A claim to hold for review.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMemory {
+    /// By default the workarea of the memory that it supersedes, or else the key's one grant.
+    pub workarea: Option<Name>,
+    /// At most 64 KiB.
+    pub text: String,
+    pub title: Option<String>,
+    /// Whom or what the memory is about.
+    pub subject: Option<String>,
+    /// A name for a chain of versions, unique per workarea and subject. Writing to it again supersedes.
+    pub key: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub tags: Vec<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Object)]
+    pub metadata: Map<String, Value>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub entities: Vec<String>,
+    /// The conversation or document that the memory is part of.
+    pub thread: Option<String>,
+    /// `fact` by default. `steering` makes it a standing instruction.
+    pub kind: Option<Name>,
+    pub tier: Option<Tier>,
+    /// From 0 to 1.
+    pub confidence: Option<f64>,
+    pub occurred_at: Option<Timestamp>,
+    pub valid_from: Option<Timestamp>,
+    pub valid_until: Option<Timestamp>,
+    /// The memories that this one was concluded from.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub derives_from: Vec<MemoryId>,
+    /// The promoted memory that this corrects, or the caller's own held claim that this withdraws.
+    pub supersedes: Option<MemoryId>,
+    pub correlation_id: Option<String>,
+    pub causation_id: Option<String>,
+}
+
+impl NewMemory {
+    /// The part to seal, and the part that stays in the clear.
+    pub fn split(self) -> (Claim, Envelope) {
+        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id, .. } = self;
+        let Self { kind, tier, confidence, occurred_at, valid_from, valid_until, derives_from, .. } = self;
+        let kind = kind.unwrap_or_else(claim::default_kind);
+        (
+            Claim { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id },
+            Envelope { kind, tier, confidence, occurred_at, valid_from, valid_until, derives_from },
+        )
+    }
+}
+
+/// Up to 500 claims. Each is accepted or refused on its own.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMemories<T = NewMemory> {
+    #[schema(value_type = Vec<NewMemory>)]
+    pub items: Vec<T>,
+}
+
+/// The answer to a write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Written {
+    pub id: MemoryId,
+    pub state: MemoryState,
+    /// The journal entry that holds it.
+    pub seq: Seq,
+    /// Whether an equal memory existed already, so that nothing was written.
+    pub duplicate: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Memory {
+    pub id: MemoryId,
+    pub state: MemoryState,
+    pub workarea: Name,
+    /// The principal that wrote it.
+    pub author: String,
+    pub created_at: Timestamp,
+    #[serde(flatten)]
+    pub claim: Claim,
+    #[serde(flatten)]
+    pub envelope: Envelope,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<MemoryId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<MemoryId>,
+    /// Whether `text` was cut to fit a token budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    /// What has happened to it, oldest first. Given when one memory is asked for, and for one's own work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Step>,
+}
+
+impl Memory {
+    /// Roughly what it costs a model to read.
+    pub fn tokens(&self) -> usize {
+        serde_json::to_string(self).map_or(0, |json| oml_domain::text::estimate_tokens(&json))
+    }
+
+    /// Cuts the text to about this many tokens.
+    pub fn shorten(&mut self, tokens: usize) {
+        let length = oml_domain::text::prefix_within(&self.claim.text, tokens).len();
+        self.truncated |= length < self.claim.text.len();
+        self.claim.text.truncate(length);
+    }
+}
+
+/// One journal entry about a memory.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub seq: Seq,
+    pub at: Timestamp,
+    /// The entry's type, such as `memory.rejected`.
+    pub event: String,
+    /// The principal that acted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// Which memories to list.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct MemoryQuery {
+    /// This workarea and those below it. By default, all that the key reads.
+    pub workarea: Option<Name>,
+    /// Only the current version under this key: the caller's own held one, or else the promoted one.
+    pub key: Option<String>,
+    /// The subject that `key` belongs to.
+    pub subject: Option<String>,
+    pub cursor: Option<String>,
+    /// 100 by default, 1,000 at most.
+    pub limit: Option<usize>,
+}
+
+/// Which of one's own unpromoted claims to list.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WorkQuery {
+    pub workarea: Option<Name>,
+    /// Only those in this state.
+    pub state: Option<MemoryState>,
+    pub cursor: Option<String>,
+    /// 100 by default, 1,000 at most.
+    pub limit: Option<usize>,
+}
+
+impl Client {
+    pub async fn remember(&self, memory: &NewMemory) -> Result<Written, ClientError> {
+        self.post("/v1/memories", memory).await
+    }
+
+    pub async fn remember_all(&self, items: &[NewMemory]) -> Result<Results<Written>, ClientError> {
+        self.post("/v1/memories/batch", &NewMemories { items: items.iter().collect() }).await
+    }
+
+    pub async fn memory(&self, id: MemoryId) -> Result<Memory, ClientError> {
+        self.get(&format!("/v1/memories/{id}"), &()).await
+    }
+
+    pub async fn memories(&self, query: &MemoryQuery) -> Result<Page<Memory>, ClientError> {
+        self.get("/v1/memories", query).await
+    }
+
+    pub async fn my_work(&self, query: &WorkQuery) -> Result<Page<Memory>, ClientError> {
+        self.get("/v1/my-work", query).await
+    }
+}

@@ -1,0 +1,41 @@
+//! Reading the journal, and a tenant's status.
+
+use base64::prelude::*;
+use oml_api::{
+    Page,
+    journal::{JournalQuery, SignedEntry, TenantStatus},
+};
+use oml_domain::{Signer, can};
+
+use super::paging::{page, page_size};
+use crate::{
+    Result, Session,
+    ports::{Backlog, JournalRow},
+};
+
+impl From<JournalRow> for SignedEntry {
+    fn from(JournalRow { seq, event, signature }: JournalRow) -> Self {
+        Self { seq, event, signature: BASE64_STANDARD.encode(signature) }
+    }
+}
+
+impl Session<can::Audit> {
+    pub async fn journal(&self, query: JournalQuery) -> Result<Page<SignedEntry>> {
+        let size = page_size(query.limit)?;
+        let rows = self.connect().await?.journal(&self.permit, query.after.unwrap_or(0), size + 1).await?;
+        Ok(page(rows.into_iter().map(SignedEntry::from), size, |entry| entry.seq.to_string()))
+    }
+
+    pub fn signers(&self) -> Vec<Signer> {
+        self.directory().tenant().map(|tenant| tenant.signers.clone()).unwrap_or_default()
+    }
+}
+
+impl Session<can::Manage> {
+    pub async fn status(&self) -> Result<TenantStatus> {
+        let scope = self.permit.scope(self.directory(), None)?;
+        let Backlog { held, index: index_pending, lake: lake_pending } = self.connect().await?.backlog(&scope).await?;
+        let (epoch, journal_seq) = (self.head.epoch, self.head.seq);
+        Ok(TenantStatus { tenant: self.tenant_name()?, epoch, journal_seq, held, index_pending, lake_pending })
+    }
+}

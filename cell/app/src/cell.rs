@@ -1,0 +1,53 @@
+//! One replica of a cell's server: its ports, and what it keeps in memory.
+
+use std::{num::NonZero, sync::Arc, time::Duration};
+
+use oml_domain::TenantId;
+use tokio::sync::Semaphore;
+
+use crate::{
+    commit::Queues,
+    keys::{Keyrings, SigningKey},
+    ports::{Clock, Embedder, Kms, Store},
+    snapshot::Snapshot,
+};
+
+/// What a server is made of.
+pub struct Parts {
+    pub store: Arc<dyn Store>,
+    pub kms: Arc<dyn Kms>,
+    pub embedder: Arc<dyn Embedder>,
+    pub clock: Arc<dyn Clock>,
+    pub signing_key: SigningKey,
+}
+
+/// All that it keeps in memory can be read again from the store, so any number of replicas may run.
+pub struct Cell {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) embedder: Arc<dyn Embedder>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) signing_key: SigningKey,
+    /// The name and version of each plugin.
+    pub(crate) plugins: Vec<String>,
+    pub(crate) keyrings: Keyrings,
+    pub(crate) snapshots: moka::sync::Cache<TenantId, Arc<Snapshot>>,
+    pub(crate) queues: Queues,
+    /// One for each core, taken while a query is embedded.
+    pub(crate) embedding: Semaphore,
+}
+
+impl Cell {
+    pub fn new(Parts { store, kms, embedder, clock, signing_key }: Parts) -> Arc<Self> {
+        Arc::new(Self {
+            plugins: vec![format!("embedder {}", embedder.fingerprint())],
+            keyrings: Keyrings::new(kms),
+            snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
+            queues: Queues::default(),
+            embedding: Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
+            store,
+            embedder,
+            clock,
+            signing_key,
+        })
+    }
+}

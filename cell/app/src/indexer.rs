@@ -1,0 +1,88 @@
+//! Gives promoted passages their vectors. It can decrypt, but cannot sign or see what is held.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+use oml_domain::{TenantId, recall::Spot};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Result,
+    keys::Keyrings,
+    ports::{Embedder, Kms, VectorStore},
+};
+
+/// How many passages each thread embeds before the next tenant has its turn.
+const TURN: usize = 32;
+const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
+
+pub struct Indexer {
+    store: Arc<dyn VectorStore>,
+    embedder: Arc<dyn Embedder>,
+    keyrings: Keyrings,
+    threads: usize,
+}
+
+impl Indexer {
+    pub fn new(store: Arc<dyn VectorStore>, kms: Arc<dyn Kms>, embedder: Arc<dyn Embedder>, threads: usize) -> Self {
+        Self { store, embedder, keyrings: Keyrings::new(kms), threads: threads.max(1) }
+    }
+
+    pub async fn run(self, shutdown: CancellationToken) {
+        shutdown.run_until_cancelled(self.keep_up()).await;
+    }
+
+    async fn keep_up(&self) {
+        loop {
+            match self.round().await {
+                Ok(0) => self.store.changed().await,
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot look for passages to embed");
+                    tokio::time::sleep(PAUSE_AFTER_FAULT).await;
+                }
+            }
+        }
+    }
+
+    /// One turn for each waiting tenant, so that neither a bulk load nor a fault of one holds up the others.
+    async fn round(&self) -> Result<usize> {
+        let mut embedded = 0;
+        for tenant in self.store.waiting().await? {
+            match self.turn(tenant).await {
+                Ok(count) => embedded += count,
+                Err(error) => tracing::warn!(%tenant, %error, "cannot embed passages"),
+            }
+        }
+        Ok(embedded)
+    }
+
+    async fn turn(&self, tenant: TenantId) -> Result<usize> {
+        let (generation, memories) = self.store.unembedded(tenant, TURN * self.threads).await?;
+        if memories.is_empty() {
+            return Ok(0);
+        }
+        let keyring = self.keyrings.get(tenant, generation, async { self.store.wrapped_keys(tenant).await }).await?;
+        let mut texts = Vec::new();
+        for memory in memories {
+            let claim = keyring.open(memory.memory, &memory.content)?;
+            texts.extend(memory.passages.into_iter().map(|(spot, span)| (spot, oml_domain::recall::meaning(&claim, span))));
+        }
+        // Dealt out by length, so that the threads finish together.
+        texts.sort_unstable_by_key(|(_, text)| text.len());
+        let mut shares = vec![Vec::new(); self.threads.min(texts.len())];
+        texts.into_iter().enumerate().for_each(|(n, text)| shares[n % self.threads].push(text));
+        let vectors = try_join_all(shares.into_iter().map(|share| self.embed(share))).await?.concat();
+        self.store.put(tenant, &vectors).await?;
+        Ok(vectors.len())
+    }
+
+    async fn embed(&self, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
+        let embedder = self.embedder.clone();
+        tokio::task::spawn_blocking(move || {
+            let (spots, texts): (Vec<_>, Vec<_>) = passages.iter().map(|(spot, text)| (*spot, text.as_str())).unzip();
+            Ok(spots.into_iter().zip(embedder.embed(&texts)?).collect())
+        })
+        .await?
+    }
+}

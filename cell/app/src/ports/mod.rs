@@ -1,0 +1,43 @@
+//! What a cell needs from the world. An adapter sits behind each trait.
+
+mod search;
+mod store;
+mod vectors;
+mod write;
+
+use async_trait::async_trait;
+use oml_domain::{TenantId, Timestamp};
+pub use search::*;
+pub use store::*;
+pub use vectors::*;
+pub use write::*;
+use zeroize::Zeroizing;
+
+use crate::Result;
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        std::time::SystemTime::now().into()
+    }
+}
+
+/// The root key. What it wraps is bound to one tenant.
+#[async_trait]
+pub trait Kms: Send + Sync {
+    async fn wrap(&self, tenant: TenantId, key: &[u8]) -> Result<Vec<u8>>;
+    async fn unwrap(&self, tenant: TenantId, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>>;
+}
+
+/// Turns text into vectors of unit length.
+pub trait Embedder: Send + Sync {
+    /// Names the vector space. Vectors of two spaces are never compared.
+    fn fingerprint(&self) -> &str;
+    /// Blocks, and keeps one core busy.
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>>;
+}

@@ -1,0 +1,165 @@
+//! The store: reading one tenant's rows.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use oml_domain::{
+    Digest, Epoch, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq, ServeId, TenantId,
+    Timestamp, can, review::Serve,
+};
+use uuid::Uuid;
+
+use super::{Search, Transaction};
+use crate::Result;
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// A connection that can see this tenant and no other. Calls made on it together share a round trip.
+    async fn connect(&self, tenant: TenantId) -> Result<Box<dyn Connection>>;
+
+    /// Starts a transaction and locks the tenant's head row, if it has one.
+    async fn begin(&self, tenant: TenantId) -> Result<(Box<dyn Transaction>, Option<Head>)>;
+
+    /// Gives a tenant an empty journal and its first keys, unless it has them.
+    async fn found(&self, tenant: TenantId, epoch: Epoch, keys: &WrappedKeys) -> Result<()>;
+
+    /// The tenants that the cell owns.
+    async fn tenants(&self) -> Result<Vec<TenantId>>;
+}
+
+/// All that can be done without the head's lock.
+pub trait Connection: Facts + Lists + Reviews + Search {}
+
+/// The end of a tenant's journal, and what every transaction must check.
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub epoch: Epoch,
+    /// Whether this cell may serve the tenant.
+    pub owned: bool,
+    pub seq: Seq,
+    pub hash: Digest,
+    pub at: Timestamp,
+    pub key_generation: i32,
+    /// The position of the last change to the directory or the names.
+    pub directory_seq: Seq,
+}
+
+/// A tenant key under the root key, and the index key under that.
+pub struct WrappedKeys {
+    pub generation: i32,
+    pub tenant_key: Vec<u8>,
+    pub index_key: Vec<u8>,
+}
+
+/// A claim under its data key, and that key under the tenant's.
+#[derive(Clone)]
+pub struct Content {
+    pub wrapped_key: Vec<u8>,
+    pub sealed: Vec<u8>,
+}
+
+/// A name that the journal knows only by its id.
+pub struct SealedName {
+    pub id: Uuid,
+    pub seq: Seq,
+    pub sealed: Vec<u8>,
+}
+
+/// The reason for one journal entry, under the memory's data key.
+pub struct Note {
+    pub memory: MemoryId,
+    pub seq: Seq,
+    pub sealed: Vec<u8>,
+}
+
+/// A stored memory.
+pub struct Row {
+    pub memory: Memory,
+    pub labels: Option<Labels>,
+    /// Present where the call says that it loads content.
+    pub content: Option<Content>,
+}
+
+pub struct JournalRow {
+    pub seq: Seq,
+    pub event: String,
+    pub signature: Vec<u8>,
+}
+
+/// What a request with an idempotency key was answered.
+#[derive(Clone)]
+pub struct Replay {
+    /// A keyed hash of the API key and the idempotency key.
+    pub id: Fingerprint,
+    /// A keyed hash of the request.
+    pub request: Fingerprint,
+    pub at: Timestamp,
+    /// Ids and states, as JSON: one for each item, null where it was refused.
+    pub receipts: String,
+}
+
+/// The memories that a decision needs.
+#[derive(Clone, Default)]
+pub struct Wanted {
+    pub memories: HashSet<MemoryId>,
+    /// These, and all that they descend from.
+    pub lineages: HashSet<MemoryId>,
+    /// The held corrections of these.
+    pub corrections: HashSet<MemoryId>,
+    /// The held and promoted memories of a workarea that have this fingerprint.
+    pub duplicates: HashSet<(Name, Fingerprint)>,
+    /// The held and promoted memories of a workarea that are in this chain.
+    pub chains: HashSet<(Name, Fingerprint)>,
+}
+
+/// Look-ups by id. The domain decides what a caller sees of the result.
+#[async_trait]
+pub trait Facts: Send + Sync {
+    async fn head(&self) -> Result<Option<Head>>;
+    async fn wrapped_keys(&self) -> Result<WrappedKeys>;
+    /// The directory's records and the names that changed after a position.
+    async fn directory(&self, after: Seq) -> Result<(Vec<Listing>, Vec<SealedName>)>;
+    /// Without content, and in no order.
+    async fn memories(&self, wanted: &Wanted) -> Result<Vec<Row>>;
+    /// With content, and in no order.
+    async fn contents(&self, ids: &[MemoryId]) -> Result<Vec<Row>>;
+    async fn notes(&self, ids: &[MemoryId]) -> Result<Vec<Note>>;
+    async fn entries(&self, seqs: &[Seq]) -> Result<Vec<JournalRow>>;
+    async fn serves(&self, ids: &[ServeId]) -> Result<Vec<Serve>>;
+    async fn replays(&self, ids: &[Fingerprint]) -> Result<Vec<Replay>>;
+}
+
+/// A tenant's backlogs.
+pub struct Backlog {
+    pub held: u64,
+    pub index: u64,
+    pub lake: u64,
+}
+
+/// Walks over many rows, each within a scope.
+#[async_trait]
+pub trait Lists: Send + Sync {
+    /// Promoted memories with content, by workarea and then as written.
+    async fn promoted(&self, scope: &ReadScope, after: Option<(Name, Seq)>, limit: usize) -> Result<Vec<Row>>;
+    /// The scope's principal's own memories in these states, with content, newest first.
+    async fn own(&self, scope: &ReadScope, states: &[MemoryState], before: Option<Seq>, limit: usize) -> Result<Vec<Row>>;
+    /// How many held memories the scope's principal has, counted up to `most`.
+    async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64>;
+    async fn backlog(&self, scope: &ReadScope) -> Result<Backlog>;
+    async fn journal(&self, permit: &Permit<can::Audit>, after: Seq, limit: usize) -> Result<Vec<JournalRow>>;
+}
+
+/// The review queue. Leases are side state, so reviewers never wait for the head.
+#[async_trait]
+pub trait Reviews: Send + Sync {
+    /// Held memories that are not leased and not by the scope's principal, with when they were held, oldest first.
+    async fn queue(&self, scope: &ReadScope, after: Seq, now: Timestamp, limit: usize) -> Result<Vec<(Seq, MemoryId)>>;
+    /// Stores the serves whose memories nobody else has leased meanwhile, and says which those are.
+    async fn lease(&self, serves: &[Serve], now: Timestamp) -> Result<Vec<ServeId>>;
+    /// Records what was shown with each serve.
+    async fn record_shown(&self, serves: &[Serve]) -> Result<()>;
+    /// Marks serves as used.
+    async fn close(&self, serves: &[ServeId]) -> Result<()>;
+    /// Deletes the serves and replays that ended before this.
+    async fn sweep(&self, before: Timestamp) -> Result<()>;
+}

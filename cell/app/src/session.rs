@@ -1,0 +1,95 @@
+//! One authenticated request.
+
+use std::sync::Arc;
+
+use oml_api::ApiKey;
+use oml_domain::{Action, Credential, Directory, Permit, Refusal, State, TenantId, claim};
+
+use crate::{
+    Cell, Result,
+    keys::Keyring,
+    ports::{Connection, Head, Row},
+    snapshot::{Owned, Snapshot},
+};
+
+/// What a request says about itself, on any interface.
+pub struct Request {
+    pub key: ApiKey,
+    /// The subject that it is pinned to.
+    pub subject: Option<String>,
+    pub idempotency_key: Option<String>,
+}
+
+/// A request whose key is live and may do `A`. Its methods are the use cases.
+pub struct Session<A> {
+    pub(crate) cell: Arc<Cell>,
+    pub(crate) tenant: TenantId,
+    pub(crate) head: Head,
+    pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) keyring: Arc<Keyring>,
+    pub(crate) permit: Permit<A>,
+    pub(crate) subject: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
+}
+
+impl Cell {
+    pub async fn authenticate<A: Action>(self: &Arc<Self>, request: Request) -> Result<Session<A>> {
+        let operator = || Refusal::forbidden("An operator key has no access to a tenant. Use one of the tenant's keys.");
+        let tenant = request.key.tenant().ok_or_else(operator)?;
+        let connection = self.store.connect(tenant).await?;
+        let Owned { head, snapshot, keyring } = self.owned(tenant, connection.head().await?, &*connection).await?;
+        let subject = request.subject.map(|subject| claim::label("Oml-Subject", subject)).transpose()?;
+        let pin = subject.as_deref().map(|subject| keyring.subject(Some(subject)));
+        let credential = Credential { key: request.key.id(), hash: request.key.hash(), pin };
+        // What was just committed is never in a reader's future, whatever this replica's clock says.
+        let permit = Permit::check(&snapshot.directory, credential, self.clock.now().max(head.at))?;
+        let session = Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
+        session.with_idempotency_key(request.idempotency_key)
+    }
+}
+
+impl<A: Action> Session<A> {
+    /// The same request, if its key may do `B`.
+    pub fn for_action<B: Action>(&self) -> Result<Session<B>> {
+        Ok(Session {
+            permit: self.permit.recheck(self.directory(), self.permit.now())?,
+            cell: self.cell.clone(),
+            tenant: self.tenant,
+            head: self.head.clone(),
+            snapshot: self.snapshot.clone(),
+            keyring: self.keyring.clone(),
+            subject: self.subject.clone(),
+            idempotency_key: self.idempotency_key.clone(),
+        })
+    }
+
+    pub fn with_idempotency_key(mut self, key: Option<String>) -> Result<Self> {
+        if let Some(key) = key {
+            self.idempotency_key = Some(claim::label("Idempotency-Key", key)?);
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.snapshot.directory
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Box<dyn Connection>> {
+        self.cell.store.connect(self.tenant).await
+    }
+
+    /// The directory and these rows, for the domain to decide on.
+    pub(crate) fn state<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> State {
+        let mut state = State::new(self.directory().clone());
+        rows.into_iter().for_each(|row| state.load(row.memory.clone(), row.labels));
+        state
+    }
+}
+
+/// Below this many bytes, handing work to another thread costs more than doing it.
+const HEAVY_BYTES: usize = 16 << 10;
+
+/// Does work on this much text without holding up the other requests on its thread.
+pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    Ok(if bytes < HEAVY_BYTES { work() } else { tokio::task::spawn_blocking(work).await? })
+}

@@ -1,0 +1,81 @@
+//! Each tenant's directory and names, kept in memory and brought up to date by every request.
+
+use std::sync::Arc;
+
+use oml_domain::{Code, Directory, Epoch, PrincipalId, Refusal, Seq, TenantId};
+
+use crate::{
+    Cell, Result,
+    keys::Keyring,
+    ports::{Facts, Head},
+};
+
+/// The names of principals, which the journal knows only by id.
+#[derive(Clone, Default)]
+pub struct Names {
+    by_id: imbl::HashMap<PrincipalId, Arc<str>>,
+    by_name: imbl::HashMap<Arc<str>, PrincipalId>,
+}
+
+impl Names {
+    pub fn put(&mut self, id: PrincipalId, name: &str) {
+        let name = Arc::<str>::from(name);
+        self.by_id.insert(id, name.clone());
+        self.by_name.insert(name, id);
+    }
+
+    pub fn principal(&self, name: &str) -> Option<PrincipalId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// A principal's name, or its id where there is none.
+    pub fn of(&self, id: PrincipalId) -> String {
+        self.by_id.get(&id).map_or_else(|| id.to_string(), ToString::to_string)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub epoch: Epoch,
+    /// Nothing up to this position is missing from it.
+    pub seq: Seq,
+    pub directory: Directory,
+    pub names: Names,
+}
+
+/// A tenant that this cell owns, as of one read of its head row.
+pub struct Owned {
+    pub head: Head,
+    pub snapshot: Arc<Snapshot>,
+    pub keyring: Arc<Keyring>,
+}
+
+impl Cell {
+    /// Checks that the cell owns the tenant, and loads whatever has changed since the last request.
+    ///
+    /// Every request reads the head row, which is why a revocation holds at once on every replica.
+    pub(crate) async fn owned(&self, tenant: TenantId, head: Option<Head>, facts: &dyn Facts) -> Result<Owned> {
+        let head = head.filter(|head| head.owned);
+        let head = head.ok_or_else(|| Refusal::new(Code::Misdirected, "This cell does not own the tenant."))?;
+        let keyring = self.keyrings.get(tenant, head.key_generation, async { facts.wrapped_keys().await }).await?;
+        let known = self.snapshots.get(&tenant).filter(|known| known.epoch == head.epoch);
+        let mut snapshot = match known {
+            Some(snapshot) if snapshot.seq == head.directory_seq => return Ok(Owned { head, snapshot, keyring }),
+            Some(older) if older.seq < head.directory_seq => Snapshot::clone(&older),
+            // One from ahead of the head is from a commit since, or else from before a restore.
+            Some(snapshot) if facts.head().await?.is_some_and(|now| now.directory_seq >= snapshot.seq) => {
+                return Ok(Owned { head, snapshot, keyring });
+            }
+            _ => Snapshot { epoch: head.epoch, ..Snapshot::default() },
+        };
+        let (listings, names) = facts.directory(snapshot.seq).await?;
+        listings.into_iter().for_each(|listing| snapshot.directory.put(listing));
+        for name in names {
+            snapshot.names.put(name.id.into(), &keyring.open_name(&name)?);
+        }
+        snapshot.seq = head.directory_seq;
+        let snapshot = Arc::new(snapshot);
+        self.snapshots.insert(tenant, snapshot.clone());
+        Ok(Owned { head, snapshot, keyring })
+    }
+}

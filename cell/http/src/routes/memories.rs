@@ -1,0 +1,60 @@
+//! Writing, reading and recalling memories.
+
+use axum::Json;
+use oml_api::{
+    Page, Results,
+    memories::{Memory, MemoryQuery, NewMemories, NewMemory, WorkQuery, Written},
+    recall::{Recall, Recalled},
+    server::{Body, Path, Query},
+};
+use oml_domain::{MemoryId, can};
+use serde_json::value::RawValue;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::extract::{Allowed, Answer, items};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(remember, list_memories))
+        .routes(routes!(remember_all))
+        .routes(routes!(get_memory))
+        .routes(routes!(my_work))
+        .routes(routes!(recall))
+}
+
+/// Write a claim, which is held until it is reviewed
+#[utoipa::path(post, path = "/v1/memories", tag = "memories", request_body = NewMemory, responses((status = OK, body = Written)))]
+async fn remember(Allowed(session): Allowed<can::Write>, Body(memory): Body<NewMemory>) -> Answer<Written> {
+    Ok(Json(session.remember(memory).await?))
+}
+
+/// Write up to 500 claims
+#[utoipa::path(post, path = "/v1/memories/batch", tag = "memories", request_body = NewMemories<NewMemory>, responses((status = OK, body = Results<Written>)))]
+async fn remember_all(Allowed(session): Allowed<can::Write>, Body(batch): Body<NewMemories<Box<RawValue>>>) -> Answer<Results<Written>> {
+    Ok(Json(session.remember_all(items("items", &batch.items)?).await?.into_iter().collect()))
+}
+
+/// List promoted memories, or find the current version under a key
+#[utoipa::path(get, path = "/v1/memories", tag = "memories", params(MemoryQuery), responses((status = OK, body = Page<Memory>)))]
+async fn list_memories(Allowed(session): Allowed<can::Read>, Query(query): Query<MemoryQuery>) -> Answer<Page<Memory>> {
+    Ok(Json(session.memories(query).await?))
+}
+
+/// Read one memory, with its history
+#[utoipa::path(get, path = "/v1/memories/{id}", tag = "memories", params(("id" = MemoryId, Path)), responses((status = OK, body = Memory)))]
+async fn get_memory(Allowed(session): Allowed<can::Read>, Path(id): Path<MemoryId>) -> Answer<Memory> {
+    Ok(Json(session.memory(id).await?))
+}
+
+/// List one's own claims that are not served, with what reviewers said
+#[utoipa::path(get, path = "/v1/my-work", tag = "memories", params(WorkQuery), responses((status = OK, body = Page<Memory>)))]
+async fn my_work(Allowed(session): Allowed<can::Write>, Query(query): Query<WorkQuery>) -> Answer<Page<Memory>> {
+    Ok(Json(session.my_work(query).await?))
+}
+
+/// Search promoted memories
+#[utoipa::path(post, path = "/v1/recall", tag = "memories", request_body = Recall, responses((status = OK, body = Recalled)))]
+async fn recall(Allowed(session): Allowed<can::Read>, Body(request): Body<Recall>) -> Answer<Recalled> {
+    Ok(Json(session.recall(request).await?))
+}

@@ -1,0 +1,214 @@
+//! Pooled connections, each fenced to one tenant while it is out.
+
+use std::{
+    collections::HashMap,
+    future::poll_fn,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use deadpool::managed::{self, Metrics, PoolError, QueueMode, RecycleError, RecycleResult};
+use oml_app::{Error, Result};
+use oml_domain::TenantId;
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::sync::Notify;
+use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::sql::Sql;
+
+/// The channel on which the server tells the indexer that there are new passages.
+pub const PASSAGES_CHANNEL: &str = "oml_passages";
+
+/// Every statement is written to have one good plan, by index, whatever the statistics say. Commits are flushed even
+/// where the server's default says otherwise, and a client that stalls cannot keep a tenant's head locked.
+const SETTINGS: &str = "set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set enable_bitmapscan = off;
+    set enable_hashjoin = off; set enable_mergejoin = off; set jit = off; set max_parallel_workers_per_gather = 0;
+    set default_transaction_isolation = 'read committed';
+    set statement_timeout = '60s'; set idle_in_transaction_session_timeout = '30s';
+    select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'";
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How to reach the database.
+#[derive(Clone)]
+pub struct Database {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Database {
+    /// TLS, where the URL's `sslmode` leads to it, is verified against the system's roots.
+    pub fn new(url: &str) -> Result<Self> {
+        let mut config: Config = url.parse().map_err(|error| Error::broken(format_args!("bad database URL: {}", describe(&error))))?;
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(PATIENCE);
+        }
+        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .and_then(BuilderVerifierExt::with_platform_verifier)
+            .map_err(Error::broken)?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls.with_no_client_auth()) })
+    }
+
+    /// A connection of its own. Its notifications, if it listens for any, go to `notified`.
+    pub async fn connect(&self, notified: Option<Arc<Notify>>) -> Result<Client> {
+        let (client, mut connection) = self.config.connect(self.tls.clone()).await.map_err(fault)?;
+        tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await {
+                if let (AsyncMessage::Notification(_), Some(notified)) = (message, &notified) {
+                    notified.notify_one();
+                }
+            }
+        });
+        Ok(client)
+    }
+}
+
+/// The server's own message, without the detail, which can quote a row.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(error), _) => format!("{} ({})", error.message(), error.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+pub fn fault(error: tokio_postgres::Error) -> Error {
+    // The classes of errors that pass: connection, read-only or timed-out transaction, rollback, resources, shutdown.
+    let passing = error.code().is_none_or(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class)));
+    let why = format!("PostgreSQL: {}", describe(&error));
+    if passing { Error::Unavailable(why) } else { Error::Broken(why) }
+}
+
+pub struct Link {
+    client: Client,
+    statements: Mutex<HashMap<String, Statement>>,
+    /// What row security lets it see, if that is known.
+    tenant: Option<TenantId>,
+    in_transaction: bool,
+}
+
+struct Manager {
+    database: Database,
+    notified: Option<Arc<Notify>>,
+}
+
+impl managed::Manager for Manager {
+    type Type = Link;
+    type Error = Error;
+
+    async fn create(&self) -> Result<Link> {
+        let client = self.database.connect(self.notified.clone()).await?;
+        client.batch_execute(SETTINGS).await.map_err(fault)?;
+        if self.notified.is_some() {
+            client.batch_execute(&format!("listen {PASSAGES_CHANNEL}")).await.map_err(fault)?;
+        }
+        Ok(Link { client, statements: Mutex::default(), tenant: None, in_transaction: false })
+    }
+
+    async fn recycle(&self, link: &mut Link, _: &Metrics) -> RecycleResult<Error> {
+        if link.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+    }
+}
+
+pub struct Pool(managed::Pool<Manager>);
+
+impl Pool {
+    pub fn new(database: Database, size: usize, notified: Option<Arc<Notify>>) -> Result<Self> {
+        let builder = managed::Pool::builder(Manager { database, notified }).max_size(size).queue_mode(QueueMode::Lifo);
+        let builder = builder.runtime(deadpool::Runtime::Tokio1).wait_timeout(Some(PATIENCE)).create_timeout(Some(PATIENCE));
+        builder.build().map(Self).map_err(Error::broken)
+    }
+
+    /// A connection that sees no tenant's rows.
+    pub async fn unfenced(&self) -> Result<Conn> {
+        self.get(uuid::Uuid::nil().into()).await
+    }
+
+    pub async fn get(&self, tenant: TenantId) -> Result<Conn> {
+        let link = self.0.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => error,
+            other => Error::Unavailable(format!("no database connection: {other}")),
+        })?;
+        let mut conn = Conn { link: Some(link), tenant, has_new_passages: false };
+        if conn.link().tenant != Some(tenant) {
+            // Unknown while the change is on its way, in case this future is dropped.
+            conn.link_mut().tenant = None;
+            conn.execute(conn.sql().text("select set_config('oml.tenant', $1::uuid::text, false)")).await?;
+            conn.link_mut().tenant = Some(tenant);
+        }
+        Ok(conn)
+    }
+}
+
+/// A connection that is out of the pool. Statements that are awaited together are pipelined.
+pub struct Conn {
+    /// `None` only while it is being dropped.
+    link: Option<managed::Object<Manager>>,
+    tenant: TenantId,
+    /// Whether its transaction has left work for the indexer.
+    pub has_new_passages: bool,
+}
+
+impl Conn {
+    fn link(&self) -> &Link {
+        self.link.as_ref().expect("a connection keeps its link until it is dropped")
+    }
+
+    fn link_mut(&mut self) -> &mut Link {
+        self.link.as_mut().expect("a connection keeps its link until it is dropped")
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.link().client
+    }
+
+    /// A statement in which `$1` is the tenant.
+    pub fn sql<'a>(&self) -> Sql<'a> {
+        Sql::new(self.tenant)
+    }
+
+    async fn prepare(&self, text: &str) -> Result<Statement> {
+        let statements = || self.link().statements.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(statement) = statements().get(text) {
+            return Ok(statement.clone());
+        }
+        let statement = self.client().prepare_typed(text, &[tokio_postgres::types::Type::UUID]).await.map_err(fault)?;
+        statements().insert(text.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    pub async fn query(&self, sql: Sql<'_>) -> Result<Vec<Row>> {
+        self.client().query(&self.prepare(&sql.text).await?, &sql.parameters()).await.map_err(fault)
+    }
+
+    pub async fn query_one(&self, sql: Sql<'_>) -> Result<Row> {
+        self.query(sql).await?.pop().ok_or_else(|| Error::broken("a row that must exist does not"))
+    }
+
+    pub async fn execute(&self, sql: Sql<'_>) -> Result<()> {
+        self.query(sql).await.map(drop)
+    }
+
+    /// Begins a transaction with this as its first statement, in one round trip.
+    pub async fn begin(&mut self, first: Sql<'_>) -> Result<Vec<Row>> {
+        self.link_mut().in_transaction = true;
+        // Statements are sent in the order in which they are first polled.
+        let begin = async { self.client().batch_execute("begin").await.map_err(fault) };
+        Ok(tokio::try_join!(biased; begin, self.query(first))?.1)
+    }
+
+    pub async fn end_transaction(&mut self) -> Result<()> {
+        self.client().batch_execute("commit").await.map_err(fault)?;
+        self.link_mut().in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Drop for Conn {
+    /// A connection that is still in a transaction is closed, which rolls it back, and never reused.
+    fn drop(&mut self) {
+        drop(self.link.take().filter(|link| link.in_transaction).map(managed::Object::take));
+    }
+}

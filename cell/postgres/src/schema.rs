@@ -1,0 +1,85 @@
+//! Migrations, logins, and the checks that a process makes before it serves.
+
+use oml_app::{Error, Result};
+
+use crate::connection::{Conn, Database, fault};
+
+mod embedded {
+    refinery::embed_migrations!("../../migrations");
+}
+
+/// The processes of a cell, each of which has a database role of its own.
+#[derive(Clone, Copy)]
+pub enum Process {
+    Server,
+    Indexer,
+}
+
+impl Process {
+    pub const fn role(self) -> &'static str {
+        match self {
+            Self::Server => "oml_server",
+            Self::Indexer => "oml_indexer",
+        }
+    }
+}
+
+/// Brings a database's schema up to date. `url` is of the role that is to own it, which no process may be.
+pub async fn migrate(url: &str) -> Result<()> {
+    let mut client = Database::new(url)?.connect(None).await?;
+    // Held until the connection closes, so that migrations started together run one after the other.
+    client.batch_execute("select pg_advisory_lock(hashtext('oml migrate'))").await.map_err(fault)?;
+    let migrated = embedded::migrations::runner().set_grouped(true).run_async(&mut client).await;
+    migrated.map(drop).map_err(|error| match error.kind() {
+        refinery::error::Kind::Connection(_, cause) => Error::broken(format_args!("a migration failed: {cause:?}")),
+        _ => Error::broken(error),
+    })
+}
+
+/// Creates a database, unless it exists.
+pub async fn create_database(url: &str, name: &str) -> Result<()> {
+    let absent = "select format('create database %I', $1::text) where not exists (select from pg_database where datname = $1)";
+    run_generated(url, absent, &[name]).await
+}
+
+/// Creates a login with one process's role, or sets its password.
+pub async fn create_login(url: &str, process: Process, name: &str, password: &str) -> Result<()> {
+    let login = "select format('%s role %I login password %L; grant %I to %2$I',
+        case when exists (select from pg_roles where rolname = $1::text) then 'alter' else 'create' end, $1, $2::text, $3::text)";
+    run_generated(url, login, &[name, password, process.role()]).await
+}
+
+/// These statements take no parameters, so the server is asked to quote the values.
+async fn run_generated(url: &str, generator: &str, values: &[&str]) -> Result<()> {
+    let client = Database::new(url)?.connect(None).await?;
+    let values: Vec<_> = values.iter().map(|value| value as _).collect();
+    for statement in client.query(generator, &values).await.map_err(fault)? {
+        client.batch_execute(statement.get(0)).await.map_err(fault)?;
+    }
+    Ok(())
+}
+
+/// Refuses a schema that is behind, a role that row security does not bind, and another embedder's vectors.
+pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
+    let (client, needed) = (conn.client(), embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max());
+    let version = client.query_one("select max(version) from refinery_schema_history", &[]).await;
+    let version = version.map_err(|error| Error::broken(format_args!("{}. Run `oml-server migrate` first", fault(error))))?;
+    if version.get::<_, Option<i32>>(0) < needed {
+        return Err(Error::broken("the database's schema is older than this program. Run `oml-server migrate`"));
+    }
+
+    let unbound = "select rolsuper or rolbypassrls or pg_has_role((select relowner from pg_class where oid = 'journal'::regclass), 'member')
+                   from pg_roles where rolname = current_user";
+    if client.query_one(unbound, &[]).await.map_err(fault)?.get(0) {
+        return Err(Error::broken(
+            "the database login owns the schema or bypasses row security. Use one that is only a member of oml_server, or of oml_indexer",
+        ));
+    }
+
+    client.execute("insert into vector_space (fingerprint) values ($1) on conflict do nothing", &[&embedder]).await.map_err(fault)?;
+    let stored: String = client.query_one("select fingerprint from vector_space", &[]).await.map_err(fault)?.get(0);
+    if stored != embedder {
+        return Err(Error::broken(format_args!("the stored vectors are from the model {stored}, not {embedder}. Use that model")));
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! The server's store.
+
+use async_trait::async_trait;
+use oml_app::{
+    Result,
+    ports::{Connection, Head, Store, Transaction, WrappedKeys},
+};
+use oml_domain::{Epoch, TenantId};
+
+use crate::{
+    connection::{Conn, Database, Pool},
+    rows, schema,
+};
+
+pub struct PostgresStore {
+    reads: Pool,
+    /// Apart from the reads, so that writers who wait for a head cannot take every connection.
+    writes: Pool,
+}
+
+impl PostgresStore {
+    /// Connects, and checks the role, the schema and the vector space.
+    pub async fn open(url: &str, connections: usize, embedder: &str) -> Result<Self> {
+        let (database, writers) = (Database::new(url)?, connections.div_ceil(3));
+        let reads = Pool::new(database.clone(), connections.saturating_sub(writers).max(1), None)?;
+        schema::check(&reads.unfenced().await?, embedder).await?;
+        Ok(Self { reads, writes: Pool::new(database, writers.max(1), None)? })
+    }
+}
+
+impl Connection for Conn {}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn connect(&self, tenant: TenantId) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(self.reads.get(tenant).await?))
+    }
+
+    async fn begin(&self, tenant: TenantId) -> Result<(Box<dyn Transaction>, Option<Head>)> {
+        let mut conn = self.writes.get(tenant).await?;
+        let lock = conn.sql().text(format!("{} for no key update", rows::HEAD));
+        let head = conn.begin(lock).await?.first().map(rows::head).transpose()?;
+        Ok((Box::new(conn), head))
+    }
+
+    async fn found(&self, tenant: TenantId, epoch: Epoch, keys: &WrappedKeys) -> Result<()> {
+        let conn = self.writes.get(tenant).await?;
+        let mut sql = conn.sql();
+        let (epoch, generation) = (sql.bind(epoch), sql.bind(keys.generation));
+        let (tenant_key, index_key) = (sql.bind(&keys.tenant_key[..]), sql.bind(&keys.index_key[..]));
+        conn.execute(sql.text(format!(
+            "with head as (
+               insert into heads (tenant, epoch, key_generation) values ($1, {epoch}, {generation})
+               on conflict do nothing returning tenant
+             ), listed as (insert into tenants select tenant from head)
+             insert into tenant_keys select tenant, {generation}, {tenant_key}, {index_key} from head"
+        )))
+        .await
+    }
+
+    async fn tenants(&self) -> Result<Vec<TenantId>> {
+        let conn = self.reads.unfenced().await?;
+        Ok(conn.query(conn.sql().text("select id from tenants")).await?.iter().map(|row| rows::id(row, "id")).collect())
+    }
+}

@@ -1,0 +1,57 @@
+//! A cell's server.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+
+use anyhow::Context;
+use clap::Parser;
+use oml_api::server::{init_logging, shutdown_on_signal};
+use oml_app::ports::SystemClock;
+use oml_cell::{Model, Server, ServerSettings, create_key_file, schema};
+use tokio::net::TcpListener;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The server of an Open Memory Lab cell
+#[derive(Parser)]
+#[command(name = "oml-server", version)]
+enum Command {
+    /// Serve HTTP and MCP to the router
+    Serve {
+        /// Where the router calls
+        #[arg(long, env = "OML_LISTEN", default_value = "127.0.0.1:7430")]
+        listen: SocketAddr,
+        /// Where the control plane calls
+        #[arg(long, env = "OML_INTERNAL_LISTEN", default_value = "127.0.0.1:7431")]
+        internal_listen: SocketAddr,
+        #[command(flatten)]
+        settings: ServerSettings,
+        #[command(flatten)]
+        model: Model,
+    },
+    /// Create or update the schema and the roles
+    Migrate {
+        /// The cell's database, with the login that is to own the schema
+        #[arg(long, env = "OML_OWNER_DATABASE_URL", hide_env_values = true)]
+        database_url: String,
+    },
+    /// Write a new root key or signing key to a file that does not exist yet
+    Keygen { file: PathBuf },
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let command = Command::parse();
+    init_logging("info");
+    match command {
+        Command::Migrate { database_url } => Ok(schema::migrate(&database_url).await?),
+        Command::Keygen { file } => create_key_file(&file).with_context(|| format!("cannot write {}", file.display())),
+        Command::Serve { listen, internal_listen, settings, model } => {
+            let server = Server::open(settings, model.load().await?, Arc::new(SystemClock)).await?;
+            let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
+            let (public, internal) = (bind(listen).await?, bind(internal_listen).await?);
+            tracing::info!(public = %public.local_addr()?, internal = %internal.local_addr()?, "serving");
+            server.serve(public, internal, shutdown_on_signal()?).await
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The server: the only process that signs.
+
+use std::{path::PathBuf, sync::Arc};
+
+use oml_api::server::serve;
+use oml_app::{
+    Cell, Parts,
+    keys::SigningKey,
+    ports::{Clock, Embedder},
+};
+use oml_kms::read_key_file;
+use oml_postgres::PostgresStore;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::Storage;
+
+#[derive(Clone, clap::Args)]
+pub struct ServerSettings {
+    #[command(flatten)]
+    pub storage: Storage,
+    /// The file that holds the key with which the cell signs its journals
+    #[arg(long, env = "OML_SIGNING_KEY_FILE")]
+    pub signing_key_file: PathBuf,
+    /// The token with which the control plane calls the cell
+    #[arg(long, env = "OML_CLUSTER_TOKEN", hide_env_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub cluster_token: String,
+    /// The most connections to the database
+    #[arg(long, env = "OML_DATABASE_CONNECTIONS", default_value_t = Self::CONNECTIONS)]
+    pub database_connections: usize,
+    /// The origins from which a browser may call MCP, such as https://app.example.com:443
+    #[arg(long, env = "OML_ALLOWED_ORIGINS", value_delimiter = ',')]
+    pub allowed_origins: Vec<String>,
+}
+
+impl ServerSettings {
+    pub const CONNECTIONS: usize = 16;
+}
+
+pub struct Server {
+    cell: Arc<Cell>,
+    settings: ServerSettings,
+}
+
+impl Server {
+    /// Checks the keys and the database.
+    pub async fn open(settings: ServerSettings, embedder: Arc<dyn Embedder>, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
+        let (kms, signing_key) = (settings.storage.kms()?, SigningKey::new(&read_key_file(&settings.signing_key_file)?));
+        let store = PostgresStore::open(&settings.storage.database_url, settings.database_connections, embedder.fingerprint()).await?;
+        Ok(Self { cell: Cell::new(Parts { store: Arc::new(store), kms, embedder, clock, signing_key }), settings })
+    }
+
+    pub fn cell(&self) -> &Arc<Cell> {
+        &self.cell
+    }
+
+    /// Serves the router on `public` and the control plane on `internal`, until `shutdown`.
+    pub async fn serve(self, public: TcpListener, internal: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
+        let Self { cell, settings } = self;
+        tokio::try_join!(
+            serve(public, oml_http::public(cell.clone(), settings.allowed_origins), shutdown.clone()),
+            serve(internal, oml_http::internal(cell.clone(), &settings.cluster_token), shutdown.clone()),
+            async {
+                cell.keep_up(shutdown).await;
+                Ok(())
+            },
+        )?;
+        Ok(())
+    }
+}

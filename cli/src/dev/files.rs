@@ -1,0 +1,97 @@
+//! The folder that `oml dev` keeps everything in.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+use oml_api::{ApiKey, crypto::random};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::manifest::Keys;
+
+const SECRETS: &str = "secrets.json";
+
+/// What must outlast a restart, and cannot be read back from the services.
+#[derive(Serialize, Deserialize)]
+pub struct Secrets {
+    pub version: u32,
+    /// Tells this folder's databases and logins from those of another on the same server.
+    pub id: String,
+    pub operator: String,
+    pub cluster_token: String,
+    pub database_password: String,
+    /// Kept as soon as it is issued, before the other keys are.
+    pub demo_admin: Option<String>,
+    pub demo_keys: Option<Keys>,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    pub secrets: Secrets,
+    _lock: File,
+}
+
+/// Where the user's own `oml dev` data goes.
+pub fn home() -> anyhow::Result<PathBuf> {
+    Ok(dirs::data_local_dir().context("this user has no home folder. Give --dir")?.join("oml"))
+}
+
+impl Folder {
+    /// Opens or creates the folder, for this process alone.
+    pub fn claim(path: Option<PathBuf>) -> anyhow::Result<Self> {
+        let path = std::path::absolute(path.map_or_else(|| home().map(|home| home.join("dev")), Ok)?)?;
+        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
+        let lock = lock.with_context(|| format!("cannot write to {}", path.display()))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!("`oml dev` is running on {} already. Stop it, or give another --dir", path.display()),
+            locked => locked?,
+        }
+        let token = || hex::encode(random::<24>());
+        let secrets = read_json(&path.join(SECRETS))?.unwrap_or_else(|| Secrets {
+            version: 1,
+            id: hex::encode(random::<4>()),
+            operator: ApiKey::generate(None).expose().to_owned(),
+            cluster_token: token(),
+            database_password: token(),
+            demo_admin: None,
+            demo_keys: None,
+        });
+        let folder = Self { path, secrets, _lock: lock };
+        folder.save()?;
+        Ok(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn save(&self) -> anyhow::Result<()> {
+        write_json(&self.path.join(SECRETS), &self.secrets)
+    }
+}
+
+/// `None` if there is no such file.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    let read = || match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => anyhow::Ok(None),
+        json => Ok(Some(serde_json::from_slice(&json?)?)),
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces a file whole and durably, readable by its owner alone.
+pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    let write = || {
+        let folder = path.parent().context("it is in no folder")?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(value)?)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        anyhow::Ok(File::open(folder)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,66 @@
+//! `dev.json`: how to reach a running `oml dev`.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::files::{home, read_json, write_json};
+
+const FILE: &str = "dev.json";
+/// Names the folder of the `oml dev` that was started last.
+const LAST: &str = "last-dev.json";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub url: String,
+    pub tenant: String,
+    pub workarea: String,
+    pub keys: Keys,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Keys {
+    pub operator: String,
+    pub admin: String,
+    pub dreamer: String,
+    pub writer: String,
+    pub reader: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Cell {
+    pub name: String,
+    /// A superuser's, for psql and pg_dump.
+    pub database_url: String,
+}
+
+impl Manifest {
+    /// The manifest in `$OML_DIR`, or else that of the `oml dev` that this user started last.
+    pub fn find() -> anyhow::Result<Option<Self>> {
+        if let Some(folder) = std::env::var_os("OML_DIR") {
+            return read_json(&Path::new(&folder).join(FILE));
+        }
+        let Ok(home) = home() else { return Ok(None) };
+        let last = read_json::<PathBuf>(&home.join(LAST))?.filter(|folder| folder.exists());
+        read_json(&last.unwrap_or_else(|| home.join("dev")).join(FILE))
+    }
+
+    pub(super) fn publish(&self, folder: &Path) -> anyhow::Result<()> {
+        if let Err(error) = home().and_then(|home| write_json(&home.join(LAST), &folder)) {
+            tracing::warn!("set OML_DIR for other `oml` commands to find this one: {error:#}");
+        }
+        write_json(&folder.join(FILE), self)
+    }
+
+    /// Removes the last run's, whose ports are no longer right.
+    pub(super) fn withdraw(folder: &Path) -> io::Result<()> {
+        match std::fs::remove_file(folder.join(FILE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+}

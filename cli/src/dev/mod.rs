@@ -1,0 +1,134 @@
+//! `oml dev`: the real control plane, router and cells, in one process.
+
+mod cells;
+mod demo;
+mod files;
+mod manifest;
+mod welcome;
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+pub use manifest::Manifest;
+use oml_api::{
+    ApiKey, Client,
+    server::{init_logging, shutdown_on_signal},
+};
+use oml_cell::Model;
+use oml_control::Control;
+use oml_local::Postgres;
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use self::files::Folder;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the data and keys are kept [default: oml/dev in your data folder]
+    #[arg(long, env = "OML_DIR")]
+    dir: Option<PathBuf>,
+    /// Where the router listens
+    #[arg(long, default_value = "127.0.0.1:7410")]
+    listen: SocketAddr,
+    /// How many cells to run. Cells that the folder already has always run
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=8))]
+    cells: u8,
+    /// A superuser's URL of your own PostgreSQL with pgvector, instead of one that is installed for you
+    #[arg(long)]
+    database_url: Option<url::Url>,
+    /// A folder with the embedding model (tokenizer.json and onnx/model.onnx), instead of downloading it
+    #[arg(long, env = "OML_MODEL_DIR")]
+    model_dir: Option<PathBuf>,
+}
+
+/// How long requests under way may take to finish once it is told to stop.
+const GRACE: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// The services that are running, and the token that stops them.
+#[derive(Default)]
+struct Services {
+    tasks: JoinSet<anyhow::Result<()>>,
+    shutdown: CancellationToken,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    init_logging("warn");
+    let signal = shutdown_on_signal()?;
+    let (mut services, mut postgres) = (Services::default(), None);
+    let mut folder = Folder::claim(args.dir.clone())?;
+    let outcome = signal.run_until_cancelled(async {
+        start(&args, &mut folder, &mut postgres, &mut services).await?;
+        let database_gone = async {
+            match &mut postgres {
+                Some(postgres) => postgres.exited().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = database_gone => bail!("PostgreSQL stopped. Its log is in {}", folder.path().join("postgres").display()),
+            Some(ended) = services.tasks.join_next() => ended?.and(Err(anyhow!("a service stopped"))),
+        }
+    });
+    let outcome = outcome.await.unwrap_or(Ok(()));
+
+    services.shutdown.cancel();
+    if tokio::time::timeout(GRACE, async { while services.tasks.join_next().await.is_some() {} }).await.is_err() {
+        tracing::warn!("some requests were cut off");
+    }
+    match postgres {
+        Some(postgres) => outcome.and(postgres.stop().await),
+        None => outcome,
+    }
+}
+
+async fn start(args: &Args, folder: &mut Folder, postgres: &mut Option<Postgres>, services: &mut Services) -> anyhow::Result<()> {
+    let bind = async || {
+        let listener = TcpListener::bind(args.listen).await;
+        listener.with_context(|| format!("cannot listen on {}. Is `oml dev` running already? Choose another with --listen", args.listen))
+    };
+    // Tried now to fail early, but not held, so that nobody connects to what does not serve yet.
+    drop(bind().await?);
+    Manifest::withdraw(folder.path())?;
+
+    let embedder = async {
+        let model_dir = match &args.model_dir {
+            Some(folder) => folder.clone(),
+            None => oml_local::model().await?,
+        };
+        Model { model_dir }.load().await
+    };
+    let database = async {
+        match &args.database_url {
+            Some(url) => Ok(url.clone()),
+            None => Ok(postgres.insert(Postgres::start(&folder.path().join("postgres")).await?).url("postgres").parse()?),
+        }
+    };
+    let (operator, cluster_token): (ApiKey, _) = (folder.secrets.operator.parse()?, folder.secrets.cluster_token.clone());
+    let control = Control::open(oml_control::Config {
+        dir: folder.path().join("control"),
+        cluster_token: cluster_token.clone(),
+        operator: Some((operator.id(), operator.hash())),
+    });
+    let (embedder, database, control) = tokio::try_join!(embedder, database, control)?;
+
+    let (listener, control_url) = free_port().await?;
+    services.tasks.spawn(control.serve(listener, services.shutdown.clone()));
+    let operator = Client::new(&control_url, operator.expose())?;
+    let cells = cells::start(folder, args.cells, &database, &embedder, &operator, services).await?;
+
+    let listener = bind().await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let router = oml_router::Config { control_urls: vec![control_url], cluster_token };
+    services.tasks.spawn(oml_router::serve(router, listener, services.shutdown.clone()));
+
+    let keys = demo::keys(folder, &url).await?;
+    let manifest = Manifest { url, tenant: demo::TENANT.to_owned(), workarea: demo::WORKAREA.to_owned(), keys, cells };
+    manifest.publish(folder.path())?;
+    welcome::print(&manifest, folder.path())
+}
+
+async fn free_port() -> anyhow::Result<(TcpListener, String)> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    Ok((listener, url))
+}

@@ -1,0 +1,260 @@
+//! What a writer says: the part that is sealed, and the envelope that stays in the clear.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+use utoipa::ToSchema;
+
+use crate::{
+    MemoryId, Name, Refusal, Timestamp,
+    limits::{self, Limit},
+};
+
+/// The user's own words. Sealed under the memory's data key, and never changed.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(Debug))]
+pub struct Claim {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Whom or what the memory is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The caller's name for a chain of versions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub metadata: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entities: Vec<String>,
+    /// The conversation or document that the memory is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correlation_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causation_id: Option<String>,
+}
+
+impl Claim {
+    /// The claim within its limits, and in the one form in which equal claims are equal bytes.
+    pub fn normalized(self) -> Result<Self, Refusal> {
+        let optional = |field, value: Option<String>| value.map(|value| label(field, value)).transpose();
+        Ok(Self {
+            text: prose("text", self.text, limits::TEXT)?,
+            title: optional("title", self.title)?,
+            subject: optional("subject", self.subject)?,
+            key: optional("key", self.key)?,
+            tags: labels("tags", self.tags, limits::TAGS)?,
+            metadata: metadata(self.metadata)?,
+            entities: labels("entities", self.entities, limits::ENTITIES)?,
+            thread: optional("thread", self.thread)?,
+            correlation_id: optional("correlation_id", self.correlation_id)?,
+            causation_id: optional("causation_id", self.causation_id)?,
+        })
+    }
+
+    /// Gives the claim the subject that the request is pinned to.
+    pub fn pin_to(&mut self, subject: &str) -> Result<(), Refusal> {
+        if self.subject.get_or_insert_with(|| subject.to_owned()) != subject {
+            return Err(Refusal::invalid("This request is pinned to another subject. Leave `subject` out."));
+        }
+        Ok(())
+    }
+
+    /// A correction keeps the subject and key of the version that it replaces, unless it gives its own.
+    pub fn inherit(&mut self, replaced: &Self) {
+        self.subject = self.subject.take().or_else(|| replaced.subject.clone());
+        self.key = self.key.take().or_else(|| replaced.key.clone());
+    }
+
+    /// What two writes must share to be duplicates: every field but the correlation ids.
+    pub fn identity(&self, envelope: &Envelope) -> impl Serialize {
+        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id: _, causation_id: _ } = self;
+        (text, title, subject, key, sorted(tags), metadata, sorted(entities), thread, envelope)
+    }
+}
+
+fn sorted(labels: &[String]) -> Vec<&String> {
+    let mut labels: Vec<_> = labels.iter().collect();
+    labels.sort_unstable();
+    labels
+}
+
+/// Text that is not blank and is within its limit, as NFC.
+pub fn prose(field: &str, text: String, limit: Limit) -> Result<String, Refusal> {
+    limit.check(field, text.len())?;
+    if text.trim().is_empty() {
+        return Err(Refusal::invalid(format!("`{field}` is empty. Give it a value.")));
+    }
+    Ok(if is_nfc(&text) { text } else { text.nfc().collect() })
+}
+
+/// A short value that is matched exactly.
+pub fn label(field: &str, value: String) -> Result<String, Refusal> {
+    prose(field, value, limits::LABEL)
+}
+
+pub(crate) fn labels(field: &str, values: Vec<String>, limit: Limit) -> Result<Vec<String>, Refusal> {
+    limit.check(field, values.len())?;
+    let mut values = values.into_iter().map(|value| label(field, value)).collect::<Result<Vec<_>, _>>()?;
+    let mut seen = HashSet::new();
+    values.retain(|value| seen.insert(value.clone()));
+    Ok(values)
+}
+
+pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    limits::METADATA_DEPTH.check("metadata", 1 + map.values().map(depth).max().unwrap_or(0))?;
+    limits::METADATA.check("metadata", serde_json::to_vec(&map).map_or(usize::MAX, |json| json.len()))?;
+    map.sort_keys();
+    map.values_mut().for_each(Value::sort_all_objects);
+    Ok(map)
+}
+
+/// What sort of memory it is, in the terms of cognitive science.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    Episodic,
+    Semantic,
+    Procedural,
+    Profile,
+    Relational,
+    Graph,
+    Temporal,
+}
+
+/// The kinds of memory.
+pub const KINDS: [&str; 10] =
+    ["fact", STEERING, "decision", "procedure", "preference", "episode", "diagnosis", "artifact", "document", "page"];
+const STEERING: &str = "steering";
+
+/// The kind of a claim that names none.
+pub fn default_kind() -> Name {
+    Name::builtin(KINDS[0])
+}
+
+/// The kind of a standing instruction.
+pub fn steering_kind() -> Name {
+    Name::builtin(STEERING)
+}
+
+pub(crate) fn check_kind(kind: &Name) -> Result<(), Refusal> {
+    if KINDS.contains(&kind.as_str()) {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format!("`{kind}` is not a kind. Use one of: {}.", KINDS.join(", "))))
+}
+
+/// What a writer says about a claim. It holds no free text, so it goes into the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Envelope {
+    pub kind: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Tier>,
+    /// The writer's own estimate, from 0 to 1. It never enters a score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurred_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_from: Option<Timestamp>,
+    /// Exclusive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_until: Option<Timestamp>,
+    /// The memories that this one was concluded from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub derives_from: Vec<MemoryId>,
+}
+
+impl Default for Envelope {
+    fn default() -> Self {
+        Self {
+            kind: default_kind(),
+            tier: None,
+            confidence: None,
+            occurred_at: None,
+            valid_from: None,
+            valid_until: None,
+            derives_from: Vec::new(),
+        }
+    }
+}
+
+impl Envelope {
+    pub fn normalized(mut self) -> Result<Self, Refusal> {
+        check_kind(&self.kind)?;
+        if self.confidence.is_some_and(|confidence| !(0.0..=1.0).contains(&confidence)) {
+            return Err(Refusal::invalid("`confidence` must be from 0 to 1."));
+        }
+        if self.valid_from.zip(self.valid_until).is_some_and(|(from, until)| from >= until) {
+            return Err(Refusal::invalid("`valid_until` must be later than `valid_from`."));
+        }
+        limits::SOURCES.check("derives_from", self.derives_from.len())?;
+        self.derives_from.sort_unstable();
+        self.derives_from.dedup();
+        Ok(self)
+    }
+
+    pub fn is_steering(&self) -> bool {
+        self.kind.as_str() == STEERING
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Code;
+
+    fn claim(fields: Value) -> Result<Claim, Refusal> {
+        serde_json::from_value::<Claim>(fields).unwrap().normalized()
+    }
+
+    fn identity(fields: Value) -> String {
+        serde_json::to_string(&claim(fields).unwrap().identity(&Envelope::default())).unwrap()
+    }
+
+    #[test]
+    fn spelling_order_and_correlation_ids_do_not_make_a_new_claim() {
+        let first = json!({"text": "caf\u{e9}", "tags": ["a", "b"], "metadata": {"x": {"p": 1, "q": 2}, "y": 0}});
+        let again = json!({"text": "cafe\u{301}", "tags": ["b", "a", "b"], "metadata": {"y": 0, "x": {"q": 2, "p": 1}}, "correlation_id": "c"});
+        assert_eq!(identity(first), identity(again));
+        assert_ne!(identity(json!({"text": "a", "title": "t"})), identity(json!({"text": "a", "subject": "t"})));
+    }
+
+    #[test]
+    fn a_limit_admits_its_own_size_and_no_more() {
+        let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"a": inner}));
+        let tags = |count| (0..count).map(|n: usize| n.to_string()).collect::<Vec<_>>();
+        for (fits, over) in [
+            (json!({"text": "x".repeat(65_536)}), json!({"text": "x".repeat(65_537)})),
+            (json!({"text": "x", "metadata": nested(16)}), json!({"text": "x", "metadata": nested(17)})),
+            (json!({"text": "x", "tags": tags(64)}), json!({"text": "x", "tags": tags(65)})),
+        ] {
+            assert!(claim(fits).is_ok());
+            assert_eq!(claim(over).unwrap_err().code, Code::TooLarge);
+        }
+    }
+
+    #[test]
+    fn blank_values_are_refused() {
+        for fields in [json!({"text": " \n"}), json!({"text": "x", "subject": ""}), json!({"text": "x", "tags": [""]})] {
+            assert_eq!(claim(fields).unwrap_err().code, Code::Invalid);
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What a memory descends from, and so who may not review it (R2).
+
+use std::collections::HashSet;
+
+use crate::{Caller, Code, Memory, MemoryId, Refusal, State};
+
+/// A memory and all that it descends from, or the first of those that is not loaded.
+pub fn closure(state: &State, id: MemoryId) -> Result<Vec<&Memory>, MemoryId> {
+    let (mut found, mut seen, mut open) = (Vec::new(), HashSet::from([id]), vec![id]);
+    while let Some(next) = open.pop() {
+        let memory = state.memory(next).ok_or(next)?;
+        open.extend(memory.parents().filter(|parent| seen.insert(*parent)));
+        found.push(memory);
+    }
+    Ok(found)
+}
+
+/// R2: refuses a caller who wrote the memory, or anything in its lineage.
+///
+/// A key has one principal for life, so to check the principal is to check the key too.
+pub(crate) fn check_independent(state: &State, caller: &Caller, memory: &Memory) -> Result<(), Refusal> {
+    let lineage = closure(state, memory.id).map_err(|_| Refusal::unavailable("The lineage is not loaded. Try again."))?;
+    if lineage.iter().any(|ancestor| ancestor.is_by(caller.key().principal)) {
+        let detail = "This principal wrote the memory, or one that it descends from. Someone else must review it.";
+        return Err(Refusal::new(Code::NotIndependent, detail));
+    }
+    Ok(())
+}

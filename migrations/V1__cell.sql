@@ -1,0 +1,272 @@
+-- A cell's schema. Every table has a `tenant` column, under forced row security.
+--
+-- Statements are planned once, often while a table is still empty. So that the planner cannot choose badly, a table
+-- has at most one full index that starts with `tenant`; any other is partial, or starts with its own selective column.
+
+create extension if not exists vector;
+
+-- One role for each process. A login is given to a process by making it a member.
+do $$
+declare
+  name text;
+begin
+  foreach name in array array['oml_server', 'oml_indexer'] loop
+    begin
+      if not exists (select from pg_roles where rolname = name) then
+        execute format('create role %I nologin', name);
+      end if;
+    exception when duplicate_object or unique_violation then
+      null; -- Roles belong to the whole cluster, and another cell was first.
+    end;
+  end loop;
+end $$;
+
+-- The journal ------------------------------------------------------------------------------------------------------
+
+-- Locking this row orders a tenant's writers, across replicas.
+create table heads (
+  tenant uuid primary key,
+  epoch bigint not null,
+  owned boolean not null default true,
+  seq bigint not null default 0,
+  hash bytea not null default decode(repeat('00', 32), 'hex'),
+  at timestamptz not null default 'epoch',
+  key_generation integer not null,
+  directory_seq bigint not null default 0
+) with (fillfactor = 20);
+
+create table journal (
+  tenant uuid not null,
+  seq bigint not null check (seq > 0),
+  event text not null,
+  signature bytea not null,
+  primary key (tenant, seq)
+);
+
+create function refuse_change() returns trigger language plpgsql as $$
+begin
+  raise exception 'the journal is append-only' using errcode = 'insufficient_privilege';
+end $$;
+
+create trigger append_only before update or delete or truncate on journal
+  for each statement execute function refuse_change();
+
+-- A row for each commit that the lake has yet to take.
+create table outbox (
+  tenant uuid not null,
+  first_seq bigint not null,
+  last_seq bigint not null,
+  primary key (tenant, first_seq)
+);
+
+-- Projections: from the journal alone. `record` is the domain's own; the other columns are what queries need of it. --
+
+create table directory (
+  tenant uuid not null,
+  id text collate "C" not null,
+  seq bigint not null,
+  record text not null,
+  primary key (id, tenant)
+);
+create index on directory (tenant, seq);
+
+create table memories (
+  tenant uuid not null,
+  id uuid not null,
+  seq bigint not null,
+  workarea text collate "C" not null,
+  state text collate "C" not null,
+  fence bigint not null,
+  author uuid not null,
+  held_seq bigint not null,
+  shelved boolean not null,
+  supersedes uuid,
+  parents uuid[] not null,
+  record text not null,
+  primary key (id, tenant)
+);
+create index memories_queue on memories (workarea, tenant, held_seq) where state = 'held';
+create index memories_promoted on memories (workarea, tenant, seq) where state = 'promoted';
+create index memories_unserved on memories (author, tenant, state, seq) where not shelved;
+create index memories_corrections on memories (supersedes) where state = 'held' and supersedes is not null;
+
+-- Side state: from nothing else ------------------------------------------------------------------------------------
+
+create table tenant_keys (
+  tenant uuid primary key,
+  generation integer not null,
+  tenant_key bytea not null,
+  index_key bytea not null
+);
+
+create table contents (
+  tenant uuid not null,
+  memory uuid not null,
+  wrapped_key bytea not null,
+  sealed bytea not null,
+  primary key (tenant, memory)
+);
+-- Ciphertext does not compress.
+alter table contents alter sealed set storage external;
+
+create table notes (
+  tenant uuid not null,
+  memory uuid not null,
+  seq bigint not null,
+  sealed bytea not null,
+  primary key (tenant, memory, seq)
+);
+
+create table names (
+  tenant uuid not null,
+  id uuid not null,
+  seq bigint not null,
+  sealed bytea not null,
+  primary key (id, tenant)
+);
+create index on names (tenant, seq);
+
+create table serves (
+  tenant uuid not null,
+  id uuid not null,
+  memory uuid not null,
+  reviewer uuid not null,
+  round bigint not null,
+  expires_at timestamptz not null,
+  shown uuid[] not null default '{}',
+  used boolean not null default false,
+  primary key (id, tenant)
+);
+-- A memory has one lease at a time.
+create unique index serves_live on serves (memory, tenant) where not used;
+create index on serves (tenant, expires_at);
+
+create table replays (
+  tenant uuid not null,
+  id uuid not null,
+  request uuid not null,
+  at timestamptz not null,
+  receipts text not null,
+  primary key (id, tenant)
+);
+create index on replays (tenant, at);
+
+-- Indexes: from surviving content. Words and values appear only as keyed hashes. ------------------------------------
+
+create table labels (
+  tenant uuid not null,
+  memory uuid not null,
+  subject bigint not null,
+  fingerprint uuid not null,
+  chain uuid,
+  primary key (memory, tenant)
+);
+create index on labels (fingerprint);
+create index on labels (chain) where chain is not null;
+
+-- A memory in the search index. `doc` is the journal position at which it was written.
+create table documents (
+  tenant uuid not null,
+  doc bigint not null,
+  memory uuid not null,
+  workarea text collate "C" not null,
+  fence bigint not null,
+  subject bigint not null,
+  steering boolean not null,
+  promoted_seq bigint not null,
+  served_from timestamptz not null,
+  served_until timestamptz,
+  valid_from timestamptz,
+  valid_until timestamptz,
+  occurred_at timestamptz not null,
+  passages integer not null,
+  length bigint not null,
+  facets bigint[] not null,
+  -- The way back to its postings.
+  terms bigint[] not null,
+  primary key (tenant, doc)
+);
+create index documents_steering on documents (workarea, tenant) where steering;
+
+-- `timed` marks the rows of a document that is not simply "served and valid for good". Only those, or a filter, cost a
+-- search a look at `documents`.
+create table postings (
+  tenant uuid not null,
+  term bigint not null,
+  subject bigint not null,
+  fence bigint not null,
+  doc bigint not null,
+  passage integer not null,
+  count smallint not null,
+  length smallint not null,
+  timed boolean not null,
+  workarea text collate "C" not null,
+  primary key (tenant, term, workarea, fence, subject, doc, passage)
+);
+
+-- The server adds a passage when it promotes; the indexer fills in the vector.
+create table passages (
+  tenant uuid not null,
+  subject bigint not null,
+  fence bigint not null,
+  doc bigint not null,
+  passage integer not null,
+  span_start integer not null,
+  span_end integer not null,
+  timed boolean not null,
+  workarea text collate "C" not null,
+  embedding halfvec(384),
+  primary key (workarea, tenant, fence, subject, doc, passage)
+);
+alter table passages alter embedding set storage plain;
+create index passages_unembedded on passages (tenant, doc, passage) where embedding is null;
+
+-- What BM25 needs of the whole, kept by the index's own key so that it can be summed over any scope.
+create table totals (
+  tenant uuid not null,
+  workarea text collate "C" not null,
+  fence bigint not null,
+  subject bigint not null,
+  passages bigint not null,
+  length bigint not null,
+  primary key (tenant, workarea, fence, subject)
+) with (fillfactor = 50);
+
+-- The one vector space of this database.
+create table vector_space (
+  one boolean primary key default true check (one),
+  fingerprint text not null
+);
+
+-- Access ------------------------------------------------------------------------------------------------------------
+
+do $$
+declare
+  name text;
+begin
+  for name in select table_name from information_schema.columns where table_schema = current_schema and column_name = 'tenant' loop
+    execute format('alter table %I enable row level security, force row level security', name);
+    execute format(
+      $policy$create policy own_tenant on %I using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid))$policy$,
+      name
+    );
+  end loop;
+end $$;
+
+-- Which tenants there are, for work that goes round them all. It holds nothing else, so it is not fenced.
+create table tenants (id uuid primary key);
+
+grant select on refinery_schema_history, tenants, vector_space to oml_server, oml_indexer;
+grant insert on vector_space to oml_server, oml_indexer;
+
+grant select, insert on tenants, journal, outbox, tenant_keys, contents, notes, names, labels to oml_server;
+grant select, insert, update on heads, directory, memories, totals to oml_server;
+grant select, insert, update, delete on serves, replays, documents, postings, passages to oml_server;
+
+grant select on tenant_keys, contents, passages to oml_indexer;
+grant select (tenant, doc, memory) on documents to oml_indexer;
+grant select (tenant, id, shelved) on memories to oml_indexer;
+grant update (embedding) on passages to oml_indexer;
+create policy find_work on passages for select to oml_indexer using (embedding is null);
+create policy promoted_only on contents as restrictive to oml_indexer
+  using ((select m.shelved from memories m where m.id = contents.memory and m.tenant = contents.tenant));
