@@ -19,7 +19,9 @@ pub struct SignedEntry {
 
 impl SignedEntry {
     pub fn is_signed_by(&self, signer: &Signer) -> bool {
-        let (Ok(key), Ok(signature)) = (BASE64_STANDARD.decode(&signer.public_key), BASE64_STANDARD.decode(&self.signature)) else {
+        let (Ok(key), Ok(signature)) =
+            (BASE64_STANDARD.decode(&signer.public_key), BASE64_STANDARD.decode(&self.signature))
+        else {
             return false;
         };
         UnparsedPublicKey::new(&ED25519, key).verify(self.event.as_bytes(), &signature).is_ok()

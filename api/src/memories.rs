@@ -49,7 +49,8 @@ pub struct NewMemory {
 impl NewMemory {
     /// The part to seal, and the part that stays in the clear.
     pub fn split(self) -> (Claim, Envelope) {
-        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id, .. } = self;
+        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id, .. } =
+            self;
         let Self { kind, tier, confidence, occurred_at, valid_from, valid_until, derives_from, .. } = self;
         let kind = kind.unwrap_or_else(claim::default_kind);
         (

@@ -50,7 +50,8 @@ impl<T> Outcome<T> {
 
 impl<T, E: Into<Problem>> FromIterator<Result<T, E>> for Results<T> {
     fn from_iter<I: IntoIterator<Item = Result<T, E>>>(results: I) -> Self {
-        let outcome = |result: Result<T, E>| result.map_or_else(|error| Outcome::Refused { error: error.into() }, Outcome::Done);
+        let outcome =
+            |result: Result<T, E>| result.map_or_else(|error| Outcome::Refused { error: error.into() }, Outcome::Done);
         Self { results: results.into_iter().map(outcome).collect() }
     }
 }

@@ -80,7 +80,10 @@ impl Client {
         Ok(self.post::<Items<_>>("/v1/reviews/next", request).await?.items)
     }
 
-    pub async fn verdict(&self, ServeVerdict { serve_id, digest, decision, reason }: ServeVerdict) -> Result<Standing, ClientError> {
+    pub async fn verdict(
+        &self,
+        ServeVerdict { serve_id, digest, decision, reason }: ServeVerdict,
+    ) -> Result<Standing, ClientError> {
         self.post(&format!("/v1/reviews/{serve_id}/verdict"), &Verdict { digest, decision, reason }).await
     }
 

@@ -31,7 +31,9 @@ pub fn from_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, Ref
             return Refusal::new(Code::Unparsable, format!("The body is not valid JSON: {error}."));
         }
         match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
-            Err(traced) if traced.path().iter().next().is_some() => Refusal::invalid(format!("`{}`: {error}.", traced.path())),
+            Err(traced) if traced.path().iter().next().is_some() => {
+                Refusal::invalid(format!("`{}`: {error}.", traced.path()))
+            }
             _ => Refusal::invalid(format!("{error}.")),
         }
     })
@@ -87,7 +89,8 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
 /// Makes unknown paths and methods answer with problem documents. Call it once every route is added.
 pub fn with_fallbacks<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
-    let refuse = |code, what| move || async move { Problem::from(Refusal::new(code, format!("{what} See /v1/openapi.json."))) };
+    let refuse =
+        |code, what| move || async move { Problem::from(Refusal::new(code, format!("{what} See /v1/openapi.json."))) };
     routes
         .fallback(refuse(Code::NotFound, "There is no such route."))
         .method_not_allowed_fallback(refuse(Code::MethodNotAllowed, "This route takes another method."))
@@ -133,5 +136,9 @@ pub fn check_token(headers: &http::HeaderMap, token: &str) -> Result<(), Refusal
     let given = headers.get(http::header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     // Comparing hashes takes no longer for a nearer guess.
     let matches = given.is_some_and(|given| sha256(&[given]) == sha256(&[token.trim().as_bytes()]));
-    if matches { Ok(()) } else { Err(Refusal::new(Code::BadKey, "Send the cluster's token as `Authorization: Bearer TOKEN`.")) }
+    if matches {
+        Ok(())
+    } else {
+        Err(Refusal::new(Code::BadKey, "Send the cluster's token as `Authorization: Bearer TOKEN`."))
+    }
 }

@@ -12,7 +12,11 @@ pub struct Indexer(oml_app::Indexer);
 
 impl Indexer {
     /// Checks the root key and the database. It embeds on `threads` threads, or on one for each core.
-    pub async fn open(storage: &Storage, embedder: Arc<dyn Embedder>, threads: Option<NonZero<usize>>) -> anyhow::Result<Self> {
+    pub async fn open(
+        storage: &Storage,
+        embedder: Arc<dyn Embedder>,
+        threads: Option<NonZero<usize>>,
+    ) -> anyhow::Result<Self> {
         let store = PostgresVectors::open(&storage.database_url, embedder.fingerprint()).await?;
         let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         Ok(Self(oml_app::Indexer::new(Arc::new(store), storage.kms()?, embedder, threads)))

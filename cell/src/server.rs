@@ -44,9 +44,16 @@ pub struct Server {
 
 impl Server {
     /// Checks the keys and the database.
-    pub async fn open(settings: ServerSettings, embedder: Arc<dyn Embedder>, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
-        let (kms, signing_key) = (settings.storage.kms()?, SigningKey::new(&read_key_file(&settings.signing_key_file)?));
-        let store = PostgresStore::open(&settings.storage.database_url, settings.database_connections, embedder.fingerprint()).await?;
+    pub async fn open(
+        settings: ServerSettings,
+        embedder: Arc<dyn Embedder>,
+        clock: Arc<dyn Clock>,
+    ) -> anyhow::Result<Self> {
+        let (kms, signing_key) =
+            (settings.storage.kms()?, SigningKey::new(&read_key_file(&settings.signing_key_file)?));
+        let store =
+            PostgresStore::open(&settings.storage.database_url, settings.database_connections, embedder.fingerprint())
+                .await?;
         Ok(Self { cell: Cell::new(Parts { store: Arc::new(store), kms, embedder, clock, signing_key }), settings })
     }
 
@@ -55,7 +62,12 @@ impl Server {
     }
 
     /// Serves the router on `public` and the control plane on `internal`, until `shutdown`.
-    pub async fn serve(self, public: TcpListener, internal: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve(
+        self,
+        public: TcpListener,
+        internal: TcpListener,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<()> {
         let Self { cell, settings } = self;
         tokio::try_join!(
             serve(public, oml_http::public(cell.clone(), settings.allowed_origins), shutdown.clone()),

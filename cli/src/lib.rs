@@ -34,7 +34,8 @@ struct Cli {
 pub fn run() -> ExitCode {
     let Cli { verb, app } = Cli::parse();
     // Starting worker threads would be a good part of a short command's time.
-    let mut builder = if matches!(verb, Verb::Dev(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let mut builder =
+        if matches!(verb, Verb::Dev(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.enable_all().build().map_err(anyhow::Error::from);
     match runtime.and_then(|runtime| runtime.block_on(verb.run(&app))) {
         Ok(()) => ExitCode::SUCCESS,

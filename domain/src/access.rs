@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Directory, Name};
+use crate::{Directory, Name, Workarea};
 
 /// A workarea's subtree, less the subtrees in `except`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -47,11 +47,9 @@ impl Access {
         self.grants.iter().flat_map(|grant| grant.except.iter().chain([&grant.workarea])).chain(&self.deny)
     }
 
-    /// The workarea of a key that has exactly one grant.
+    /// The workarea of a key that has exactly one grant, not counting one on the root, which holds no memories.
     pub fn single_grant(&self) -> Option<&Name> {
-        match &self.grants[..] {
-            [only] => Some(&only.workarea),
-            _ => None,
-        }
+        let mut granted = self.grants.iter().map(|grant| &grant.workarea).filter(|name| **name != Workarea::root());
+        granted.next().filter(|_| granted.next().is_none())
     }
 }

@@ -1,7 +1,8 @@
 //! Writing a claim: it is held, found to be a duplicate, or refused.
 
 use crate::{
-    Caller, Digest, Envelope, Event, Fingerprint, Labels, Memory, MemoryId, MemoryState, Name, Origin, Permit, Refusal, State, can,
+    Caller, Digest, Envelope, Event, Fingerprint, Labels, Memory, MemoryId, MemoryState, Name, Origin, Permit, Refusal,
+    State, can,
 };
 
 /// A claim that is checked and sealed, as the rules see it.
@@ -49,7 +50,12 @@ pub fn admit(state: &State, permit: &Permit<can::Write>, draft: &Draft) -> Resul
 }
 
 /// The memories with a label that count for this caller: those promoted, and its own that are held.
-fn live<'a>(state: &'a State, caller: &Caller, workarea: &Name, label: Fingerprint) -> impl Iterator<Item = &'a Memory> {
+fn live<'a>(
+    state: &'a State,
+    caller: &Caller,
+    workarea: &Name,
+    label: Fingerprint,
+) -> impl Iterator<Item = &'a Memory> {
     state.labelled(label).filter(move |memory| {
         memory.workarea == *workarea
             && matches!(memory.state, MemoryState::Held | MemoryState::Promoted)
@@ -58,13 +64,19 @@ fn live<'a>(state: &'a State, caller: &Caller, workarea: &Name, label: Fingerpri
 }
 
 /// The version of a chain that counts for this caller: its own held one, or else the promoted one.
-pub fn current_version<'a>(state: &'a State, caller: &Caller, workarea: &Name, chain: Fingerprint) -> Option<&'a Memory> {
+pub fn current_version<'a>(
+    state: &'a State,
+    caller: &Caller,
+    workarea: &Name,
+    chain: Fingerprint,
+) -> Option<&'a Memory> {
     live(state, caller, workarea, chain).max_by_key(|memory| (memory.state == MemoryState::Held, memory.written.seq))
 }
 
 fn duplicate<'a>(state: &'a State, caller: &Caller, draft: &Draft, current: Option<&Memory>) -> Option<&'a Memory> {
     live(state, caller, &draft.workarea, draft.labels.fingerprint).find(|twin| {
-        let same_correction = draft.supersedes.is_none_or(|old| [twin.origin.supersedes, twin.origin.withdraws].contains(&Some(old)));
+        let same_correction =
+            draft.supersedes.is_none_or(|old| [twin.origin.supersedes, twin.origin.withdraws].contains(&Some(old)));
         // Writing a key's promoted value again, over a held change to it, is a change back.
         same_correction && current.is_none_or(|current| current.id == twin.id)
     })
@@ -87,11 +99,15 @@ fn replaced<'a>(
     }
     if !matches!(old.state, MemoryState::Held | MemoryState::Promoted) {
         let was = old.state.as_str();
-        return Err(Refusal::wrong_state(format!("Memory {id} is {was}. Correct the current version, or write a new claim.")));
+        return Err(Refusal::wrong_state(format!(
+            "Memory {id} is {was}. Correct the current version, or write a new claim."
+        )));
     }
     match current {
         None => Ok(Some(old)),
         Some(current) if current.id == id || current.origin.supersedes == Some(id) => Ok(Some(current)),
-        Some(current) => Err(Refusal::wrong_state(format!("That `key` names memory {}. Supersede that one.", current.id))),
+        Some(current) => {
+            Err(Refusal::wrong_state(format!("That `key` names memory {}. Supersede that one.", current.id)))
+        }
     }
 }

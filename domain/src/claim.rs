@@ -76,7 +76,8 @@ impl Claim {
 
     /// What two writes must share to be duplicates: every field but the correlation ids.
     pub fn identity(&self, envelope: &Envelope) -> impl Serialize {
-        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id: _, causation_id: _ } = self;
+        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id: _, causation_id: _ } =
+            self;
         (text, title, subject, key, sorted(tags), metadata, sorted(entities), thread, envelope)
     }
 }
@@ -253,7 +254,8 @@ mod tests {
 
     #[test]
     fn blank_values_are_refused() {
-        for fields in [json!({"text": " \n"}), json!({"text": "x", "subject": ""}), json!({"text": "x", "tags": [""]})] {
+        for fields in [json!({"text": " \n"}), json!({"text": "x", "subject": ""}), json!({"text": "x", "tags": [""]})]
+        {
             assert_eq!(claim(fields).unwrap_err().code, Code::Invalid);
         }
     }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Digest, Epoch, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy, PrincipalId, Role, Seq, ServeId,
-    SignerId, Status, TenantId, Timestamp, Workarea,
+    Access, Digest, Epoch, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy, PrincipalId, Role, Seq,
+    ServeId, SignerId, Status, TenantId, Timestamp, Workarea,
 };
 
 /// The version of the entry format.
@@ -38,7 +38,9 @@ impl Entry {
 pub enum Actor {
     /// The holder of one of the tenant's keys.
     Member(Identity),
-    Operator { key: KeyId },
+    Operator {
+        key: KeyId,
+    },
     /// The server, on its own.
     System,
 }
@@ -125,7 +127,8 @@ impl Event {
 
     /// The first events of every journal: the tenant, its root, and an admin key over all of it.
     pub fn founding(name: Name, signer: Signer, admin: (KeyId, Digest, PrincipalId), now: Timestamp) -> [Self; 3] {
-        let root = Workarea { name: Workarea::root(), parent: None, status: Status::Committed, policy: Policy::default() };
+        let root =
+            Workarea { name: Workarea::root(), parent: None, status: Status::Committed, policy: Policy::default() };
         let admin = Key::new(admin.0, admin.1, admin.2, Role::Admin, Access::to(Workarea::root()), now);
         [Self::TenantCreated { name, signer }, Self::WorkareaCreated(root), Self::KeyIssued(admin)]
     }

@@ -7,7 +7,8 @@ use unicode_normalization::UnicodeNormalization;
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Digest, Directory, Event, KeyId, Name, Permit, PrincipalId, Refusal, Timestamp, Workarea, can, claim, limits,
+    Access, Digest, Directory, Event, KeyId, Name, Permit, PrincipalId, Refusal, Timestamp, Workarea, can, claim,
+    limits,
 };
 
 /// What a tenant's key is for. Operators are not a tenant's: the control plane keeps their keys.
@@ -103,7 +104,9 @@ pub fn issue(directory: &Directory, permit: &Permit<can::Manage>, key: Key) -> R
         }
     }
     if !issuer.access.contains(directory, &key.access) {
-        return Err(Refusal::forbidden("The new key would reach further than this one. Give it the same exceptions and denials."));
+        return Err(Refusal::forbidden(
+            "The new key would reach further than this one. Give it the same exceptions and denials.",
+        ));
     }
     if !key.is_live(permit.now()) {
         return Err(Refusal::invalid("`expires_at` has passed. Give a time in the future."));
@@ -156,7 +159,9 @@ pub fn revoke(directory: &Directory, permit: &Permit<can::Manage>, id: KeyId) ->
     let key = find(directory, permit, id)?;
     let governs = |key: &Key| key.role == Role::Admin && key.is_live(permit.now()) && key.reaches_everything(directory);
     if governs(key) && !directory.keys().any(|other| other.id != id && governs(other)) {
-        return Err(Refusal::wrong_state("That is the last admin key over the whole tenant. Rotate it, or issue another first."));
+        return Err(Refusal::wrong_state(
+            "That is the last admin key over the whole tenant. Rotate it, or issue another first.",
+        ));
     }
     Ok(key.revoked_at.is_none().then_some(Event::KeyRevoked { key: id }))
 }

@@ -17,9 +17,12 @@ mod name;
 mod permit;
 pub mod placement;
 mod policy;
+#[cfg(test)]
+mod properties;
 pub mod recall;
 mod refusal;
 pub mod review;
+pub mod scan;
 mod scope;
 mod state;
 pub mod text;

@@ -19,7 +19,8 @@ pub fn closure(state: &State, id: MemoryId) -> Result<Vec<&Memory>, MemoryId> {
 ///
 /// A key has one principal for life, so to check the principal is to check the key too.
 pub(crate) fn check_independent(state: &State, caller: &Caller, memory: &Memory) -> Result<(), Refusal> {
-    let lineage = closure(state, memory.id).map_err(|_| Refusal::unavailable("The lineage is not loaded. Try again."))?;
+    let lineage =
+        closure(state, memory.id).map_err(|_| Refusal::unavailable("The lineage is not loaded. Try again."))?;
     if lineage.iter().any(|ancestor| ancestor.is_by(caller.key().principal)) {
         let detail = "This principal wrote the memory, or one that it descends from. Someone else must review it.";
         return Err(Refusal::new(Code::NotIndependent, detail));

@@ -31,7 +31,9 @@ impl TryFrom<String> for Name {
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         if !fits {
-            return Err(Refusal::invalid("a name is 1 to 63 letters, digits, `_` or `-`, and starts with a letter or digit"));
+            return Err(Refusal::invalid(
+                "a name is 1 to 63 letters, digits, `_` or `-`, and starts with a letter or digit",
+            ));
         }
         name.make_ascii_lowercase();
         Ok(Self(name))

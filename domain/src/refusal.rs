@@ -102,6 +102,9 @@ impl Refusal {
 
     /// The one answer for every key that does not work.
     pub fn bad_key() -> Self {
-        Self::new(Code::BadKey, "Send a live key as `Authorization: Bearer KEY`. This one is missing, wrong, revoked or expired.")
+        Self::new(
+            Code::BadKey,
+            "Send a live key as `Authorization: Bearer KEY`. This one is missing, wrong, revoked or expired.",
+        )
     }
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Basis, Code, Digest, Event, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal, Seq, ServeId, State, Timestamp, can,
-    lineage,
+    Basis, Code, Digest, Event, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal, Seq, ServeId, State,
+    Timestamp, can, lineage,
 };
 
 /// How long a reviewer has a memory to itself.
@@ -108,10 +108,11 @@ pub fn judge(
 fn promote(state: &State, memory: &Memory, policy: &Policy) -> Result<Vec<Event>, Refusal> {
     let old = memory.origin.supersedes;
     let chain = state.labels(memory.id).and_then(|labels| labels.chain);
-    let mut rivals: Vec<_> = (old.into_iter().flat_map(|old| state.children(old)).filter(|rival| rival.origin.supersedes == old))
-        .chain(chain.into_iter().flat_map(|chain| state.labelled(chain)))
-        .filter(|rival| rival.id != memory.id && Some(rival.id) != old && rival.workarea == memory.workarea)
-        .collect();
+    let mut rivals: Vec<_> =
+        (old.into_iter().flat_map(|old| state.children(old)).filter(|rival| rival.origin.supersedes == old))
+            .chain(chain.into_iter().flat_map(|chain| state.labelled(chain)))
+            .filter(|rival| rival.id != memory.id && Some(rival.id) != old && rival.workarea == memory.workarea)
+            .collect();
     rivals.sort_unstable_by_key(|rival| rival.id);
     rivals.dedup_by_key(|rival| rival.id);
     let replaced_already = old.and_then(|old| state.memory(old)?.successor).is_some();
@@ -121,7 +122,12 @@ fn promote(state: &State, memory: &Memory, policy: &Policy) -> Result<Vec<Event>
     let by = memory.id;
     let mut events = vec![Event::Promoted { memory: by, policy: policy.clone() }];
     events.extend(old.map(|memory| Event::Superseded { memory, by }));
-    events.extend(rivals.iter().filter(|rival| rival.state == MemoryState::Held).map(|rival| Event::Overtaken { memory: rival.id, by }));
+    events.extend(
+        rivals
+            .iter()
+            .filter(|rival| rival.state == MemoryState::Held)
+            .map(|rival| Event::Overtaken { memory: rival.id, by }),
+    );
     Ok(events)
 }
 

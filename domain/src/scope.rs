@@ -1,6 +1,8 @@
 //! What a caller may read: as a test of one memory, and as a scope for a query.
 
-use crate::{Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, State, Workarea};
+use crate::{
+    Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, State, Workarea,
+};
 
 /// The rows that a query may touch. Only this module can make one.
 #[derive(Clone, Debug)]
@@ -53,7 +55,9 @@ impl Caller {
     }
 
     fn lacks_pin_for(&self, workarea: &Workarea) -> bool {
-        workarea.policy.subject_required && self.pin().is_none() && matches!(self.key().role, Role::Reader | Role::Writer)
+        workarea.policy.subject_required
+            && self.pin().is_none()
+            && matches!(self.key().role, Role::Reader | Role::Writer)
     }
 
     /// Whether a memory is within the caller's workareas and subject, whatever its state.
@@ -80,11 +84,12 @@ impl Caller {
 
     /// The workarea that a request means: the one that it names, or else the key's one grant, or the only one it reaches.
     pub fn home<'a>(&self, directory: &'a Directory, named: Option<&Name>) -> Result<&'a Workarea, Refusal> {
-        let granted = self.key().access.single_grant().filter(|name| **name != Workarea::root());
-        if let Some(name) = named.or(granted) {
+        if let Some(name) = named.or(self.key().access.single_grant()) {
             return self.workarea(directory, name);
         }
-        let open = directory.workareas().filter(|workarea| workarea.parent.is_some() && self.reaches(directory, &workarea.name));
+        let open = directory
+            .workareas()
+            .filter(|workarea| workarea.parent.is_some() && self.reaches(directory, &workarea.name));
         match open.take(10).collect::<Vec<_>>()[..] {
             [] => Err(Refusal::invalid("There is no workarea yet. Ask an admin to create one.")),
             [only] => Ok(only),

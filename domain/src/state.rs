@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
-    Directory, Entry, Event, Fingerprint, Key, Labels, Listing, Memory, MemoryId, MemoryState, Seq, Shelf, Tenant, Workarea,
+    Directory, Entry, Event, Fingerprint, Key, Labels, Listing, Memory, MemoryId, MemoryState, Seq, Shelf, Tenant,
+    Workarea,
 };
 
 /// An entry that does not follow from the state before it.
@@ -98,10 +99,14 @@ impl State {
         let directory = &self.directory;
         let key = |id| directory.key(id).map(|key| Key::clone(key));
         let listing = match entry.event.clone() {
-            Event::TenantCreated { name, signer } => Listing::Tenant(Tenant { name, signers: vec![signer], plugins: Vec::new() }),
+            Event::TenantCreated { name, signer } => {
+                Listing::Tenant(Tenant { name, signers: vec![signer], plugins: Vec::new() })
+            }
             Event::PluginsChanged { plugins } => Listing::Tenant(Tenant { plugins, ..directory.tenant()?.clone() }),
             Event::WorkareaCreated(workarea) => Listing::Workarea(workarea),
-            Event::PolicySet { workarea, policy } => Listing::Workarea(Workarea { policy, ..directory.workarea(&workarea)?.clone() }),
+            Event::PolicySet { workarea, policy } => {
+                Listing::Workarea(Workarea { policy, ..directory.workarea(&workarea)?.clone() })
+            }
             Event::KeyIssued(key) => Listing::Key(key),
             Event::KeyRetired { key: id, expires_at } => Listing::Key(Key { expires_at: Some(expires_at), ..key(id)? }),
             Event::KeyRevoked { key: id } => Listing::Key(Key { revoked_at: Some(entry.at), ..key(id)? }),

@@ -46,7 +46,9 @@ fn micros_of(span: Duration) -> i64 {
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        Self::from_micros(time.duration_since(UNIX_EPOCH).map_or_else(|before| -micros_of(before.duration()), micros_of))
+        Self::from_micros(
+            time.duration_since(UNIX_EPOCH).map_or_else(|before| -micros_of(before.duration()), micros_of),
+        )
     }
 }
 

@@ -52,7 +52,12 @@ pub fn create(
         return Err(Refusal::new(Code::AlreadyExists, format!("The name `{name}` is taken. Choose another.")));
     }
     let policy = parent.policy.changed(policy)?;
-    Ok(Event::WorkareaCreated(Workarea { name, parent: Some(parent.name.clone()), status: Status::Development, policy }))
+    Ok(Event::WorkareaCreated(Workarea {
+        name,
+        parent: Some(parent.name.clone()),
+        status: Status::Development,
+        policy,
+    }))
 }
 
 /// Changes one workarea's policy. Its children keep their own.

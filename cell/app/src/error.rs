@@ -40,7 +40,9 @@ impl From<Error> for Problem {
             Error::Refused(refusal) => refusal,
             Error::Unavailable(why) => {
                 tracing::warn!(why, "a request failed");
-                Refusal::unavailable("The cell cannot serve this now. Try again; an `Idempotency-Key` makes a write safe to repeat.")
+                Refusal::unavailable(
+                    "The cell cannot serve this now. Try again; an `Idempotency-Key` makes a write safe to repeat.",
+                )
             }
             Error::Broken(why) => {
                 tracing::error!(why, "a request failed");
@@ -59,7 +61,11 @@ impl From<Incoherent> for Error {
 impl From<serde_json::Error> for Error {
     /// The library's own message can quote the text, which may be content.
     fn from(error: serde_json::Error) -> Self {
-        Self::broken(format_args!("a stored record is not in a known format ({:?} at {})", error.classify(), error.column()))
+        Self::broken(format_args!(
+            "a stored record is not in a known format ({:?} at {})",
+            error.classify(),
+            error.column()
+        ))
     }
 }
 

@@ -14,7 +14,8 @@ pub fn words(keyring: &Keyring, claim: &Claim, envelope: &Envelope) -> Words {
         let mut terms: Vec<_> = texts.flat_map(text::terms).collect();
         terms.sort_unstable();
         let count = |terms: &[String]| u16::try_from(terms.len()).unwrap_or(u16::MAX);
-        let counted: Vec<(Blind, u16)> = terms.chunk_by(PartialEq::eq).map(|same| (keyring.term(&same[0]), count(same))).collect();
+        let counted: Vec<(Blind, u16)> =
+            terms.chunk_by(PartialEq::eq).map(|same| (keyring.term(&same[0]), count(same))).collect();
         Passage { span, terms: counted, length: count(&terms) }
     });
     Words {

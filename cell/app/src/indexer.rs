@@ -66,7 +66,9 @@ impl Indexer {
         let mut texts = Vec::new();
         for memory in memories {
             let claim = keyring.open(memory.memory, &memory.content)?;
-            texts.extend(memory.passages.into_iter().map(|(spot, span)| (spot, oml_domain::recall::meaning(&claim, span))));
+            texts.extend(
+                memory.passages.into_iter().map(|(spot, span)| (spot, oml_domain::recall::meaning(&claim, span))),
+            );
         }
         // Dealt out by length, so that the threads finish together.
         texts.sort_unstable_by_key(|(_, text)| text.len());

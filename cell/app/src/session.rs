@@ -34,7 +34,8 @@ pub struct Session<A> {
 
 impl Cell {
     pub async fn authenticate<A: Action>(self: &Arc<Self>, request: Request) -> Result<Session<A>> {
-        let operator = || Refusal::forbidden("An operator key has no access to a tenant. Use one of the tenant's keys.");
+        let operator =
+            || Refusal::forbidden("An operator key has no access to a tenant. Use one of the tenant's keys.");
         let tenant = request.key.tenant().ok_or_else(operator)?;
         let connection = self.store.connect(tenant).await?;
         let Owned { head, snapshot, keyring } = self.owned(tenant, connection.head().await?, &*connection).await?;
@@ -43,7 +44,8 @@ impl Cell {
         let credential = Credential { key: request.key.id(), hash: request.key.hash(), pin };
         // What was just committed is never in a reader's future, whatever this replica's clock says.
         let permit = Permit::check(&snapshot.directory, credential, self.clock.now().max(head.at))?;
-        let session = Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
+        let session =
+            Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
         session.with_idempotency_key(request.idempotency_key)
     }
 }

@@ -20,7 +20,11 @@ impl<A: Action> FromRequestParts<Arc<Cell>> for Allowed<A> {
 
     async fn from_request_parts(Parts { headers, .. }: &mut Parts, cell: &Arc<Cell>) -> Result<Self, Problem> {
         let key = ApiKey::from_headers(headers)?;
-        let request = Request { key, subject: single(headers, SUBJECT_HEADER)?, idempotency_key: single(headers, IDEMPOTENCY_HEADER)? };
+        let request = Request {
+            key,
+            subject: single(headers, SUBJECT_HEADER)?,
+            idempotency_key: single(headers, IDEMPOTENCY_HEADER)?,
+        };
         Ok(Self(cell.authenticate(request).await?))
     }
 }

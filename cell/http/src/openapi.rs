@@ -33,7 +33,10 @@ pub fn openapi() -> Value {
 fn add_common(method: &str, operation: &mut Value) {
     let header = |name, description| json!({"in": "header", "name": name, "description": description, "schema": {"type": "string", "minLength": 1}});
     let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
-    parameters.push(header("Oml-Subject", "Pins the request to one subject: it writes that subject's memories, and reads those and the ones with none."));
+    parameters.push(header(
+        "Oml-Subject",
+        "Pins the request to one subject: it writes that subject's memories, and reads those and the ones with none.",
+    ));
     if method == "post" {
         parameters.push(header("Idempotency-Key", "Makes a write safe to repeat for 24 hours."));
     }

@@ -28,7 +28,8 @@ pub fn create_key_file(path: &Path) -> io::Result<()> {
 }
 
 pub fn read_key_file(path: &Path) -> Result<Secret> {
-    let unusable = |why: &dyn std::fmt::Display| Error::broken(format_args!("cannot use the key file {}: {why}", path.display()));
+    let unusable =
+        |why: &dyn std::fmt::Display| Error::broken(format_args!("cannot use the key file {}: {why}", path.display()));
     let text = Zeroizing::new(std::fs::read_to_string(path).map_err(|error| unusable(&error))?);
     let key = hex::decode(text.trim()).ok().and_then(|bytes| Secret::from_bytes(&Zeroizing::new(bytes)).ok());
     key.ok_or_else(|| unusable(&"it must hold 64 hex digits"))

@@ -22,7 +22,8 @@ pub const PASSAGES_CHANNEL: &str = "oml_passages";
 
 /// Every statement is written to have one good plan, by index, whatever the statistics say. Commits are flushed even
 /// where the server's default says otherwise, and a client that stalls cannot keep a tenant's head locked.
-const SETTINGS: &str = "set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set enable_bitmapscan = off;
+const SETTINGS: &str =
+    "set plan_cache_mode = force_generic_plan; set enable_seqscan = off; set enable_bitmapscan = off;
     set enable_hashjoin = off; set enable_mergejoin = off; set jit = off; set max_parallel_workers_per_gather = 0;
     set default_transaction_isolation = 'read committed';
     set statement_timeout = '60s'; set idle_in_transaction_session_timeout = '30s';
@@ -40,7 +41,8 @@ pub struct Database {
 impl Database {
     /// TLS, where the URL's `sslmode` leads to it, is verified against the system's roots.
     pub fn new(url: &str) -> Result<Self> {
-        let mut config: Config = url.parse().map_err(|error| Error::broken(format_args!("bad database URL: {}", describe(&error))))?;
+        let mut config: Config =
+            url.parse().map_err(|error| Error::broken(format_args!("bad database URL: {}", describe(&error))))?;
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(PATIENCE);
         }
@@ -76,7 +78,9 @@ fn describe(error: &tokio_postgres::Error) -> String {
 
 pub fn fault(error: tokio_postgres::Error) -> Error {
     // The classes of errors that pass: connection, read-only or timed-out transaction, rollback, resources, shutdown.
-    let passing = error.code().is_none_or(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class)));
+    let passing = error
+        .code()
+        .is_none_or(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class)));
     let why = format!("PostgreSQL: {}", describe(&error));
     if passing { Error::Unavailable(why) } else { Error::Broken(why) }
 }
@@ -117,7 +121,8 @@ pub struct Pool(managed::Pool<Manager>);
 impl Pool {
     pub fn new(database: Database, size: usize, notified: Option<Arc<Notify>>) -> Result<Self> {
         let builder = managed::Pool::builder(Manager { database, notified }).max_size(size).queue_mode(QueueMode::Lifo);
-        let builder = builder.runtime(deadpool::Runtime::Tokio1).wait_timeout(Some(PATIENCE)).create_timeout(Some(PATIENCE));
+        let builder =
+            builder.runtime(deadpool::Runtime::Tokio1).wait_timeout(Some(PATIENCE)).create_timeout(Some(PATIENCE));
         builder.build().map(Self).map_err(Error::broken)
     }
 

@@ -25,7 +25,12 @@ impl Conn {
         }
         let mut sql = self.sql();
         let keys = sql.bind(keys);
-        self.query(sql.text(format!("select r.* from (select distinct unnest({keys})) u (key), lateral ({look_up} offset 0) r"))).await
+        self.query(
+            sql.text(format!(
+                "select r.* from (select distinct unnest({keys})) u (key), lateral ({look_up} offset 0) r"
+            )),
+        )
+        .await
     }
 
     async fn memories_by(&self, ids: impl IntoIterator<Item = &MemoryId>, with: With, from: &str) -> Result<Vec<Row>> {
@@ -57,7 +62,13 @@ impl Conn {
              lateral (select memory from labels where {column} = u.label and tenant = $1 offset 0) same, {}",
             memory_at("same.memory")
         );
-        self.select_memories(sql, With::Labels, &from, "where m.workarea = u.workarea and m.state in ('held', 'promoted')").await
+        self.select_memories(
+            sql,
+            With::Labels,
+            &from,
+            "where m.workarea = u.workarea and m.state in ('held', 'promoted')",
+        )
+        .await
     }
 }
 
@@ -69,7 +80,11 @@ impl Facts for Conn {
 
     async fn wrapped_keys(&self) -> Result<WrappedKeys> {
         let row = self.query_one(self.sql().text("select * from tenant_keys where tenant = $1")).await?;
-        Ok(WrappedKeys { generation: row.get("generation"), tenant_key: row.get("tenant_key"), index_key: row.get("index_key") })
+        Ok(WrappedKeys {
+            generation: row.get("generation"),
+            tenant_key: row.get("tenant_key"),
+            index_key: row.get("index_key"),
+        })
     }
 
     async fn directory(&self, after: Seq) -> Result<(Vec<Listing>, Vec<SealedName>)> {
@@ -82,13 +97,17 @@ impl Facts for Conn {
         let (listings, names) = (since("directory").await?, since("names").await?);
         Ok((
             listings.iter().map(|row| serde_json::from_str(row.get("record"))).collect::<Result<_, _>>()?,
-            names.iter().map(|row| SealedName { id: row.get("id"), seq: row.get("seq"), sealed: row.get("sealed") }).collect(),
+            names
+                .iter()
+                .map(|row| SealedName { id: row.get("id"), seq: row.get("seq"), sealed: row.get("sealed") })
+                .collect(),
         ))
     }
 
     async fn memories(&self, wanted: &Wanted) -> Result<Vec<Row>> {
         let by_id = memory_at("u.key");
-        let correcting = "(select * from memories where supersedes = u.key and state = 'held' and tenant = $1 offset 0) m";
+        let correcting =
+            "(select * from memories where supersedes = u.key and state = 'held' and tenant = $1 offset 0) m";
         let found: [_; 5] = tokio::try_join!(
             self.memories_by(&wanted.memories, With::Labels, &by_id),
             self.memories_by(&wanted.corrections, With::Labels, correcting),
@@ -107,7 +126,10 @@ impl Facts for Conn {
     async fn notes(&self, ids: &[MemoryId]) -> Result<Vec<Note>> {
         let ids = ids.iter().map(|id| id.uuid()).collect();
         let rows = self.each_key(ids, "select * from notes where tenant = $1 and memory = u.key").await?;
-        Ok(rows.iter().map(|row| Note { memory: rows::id(row, "memory"), seq: row.get("seq"), sealed: row.get("sealed") }).collect())
+        Ok(rows
+            .iter()
+            .map(|row| Note { memory: rows::id(row, "memory"), seq: row.get("seq"), sealed: row.get("sealed") })
+            .collect())
     }
 
     async fn entries(&self, seqs: &[Seq]) -> Result<Vec<JournalRow>> {
@@ -126,7 +148,12 @@ impl Facts for Conn {
             shown: row.get::<_, Vec<Uuid>>("shown").into_iter().map(MemoryId::from).collect(),
             used: row.get("used"),
         };
-        Ok(self.each_key(ids, "select * from serves where id = u.key and tenant = $1").await?.iter().map(serve).collect())
+        Ok(self
+            .each_key(ids, "select * from serves where id = u.key and tenant = $1")
+            .await?
+            .iter()
+            .map(serve)
+            .collect())
     }
 
     async fn replays(&self, ids: &[Fingerprint]) -> Result<Vec<Replay>> {
@@ -136,6 +163,11 @@ impl Facts for Conn {
             at: rows::time(row, "at"),
             receipts: row.get("receipts"),
         };
-        Ok(self.each_key(ids.to_vec(), "select * from replays where id = u.key and tenant = $1").await?.iter().map(replay).collect())
+        Ok(self
+            .each_key(ids.to_vec(), "select * from replays where id = u.key and tenant = $1")
+            .await?
+            .iter()
+            .map(replay)
+            .collect())
     }
 }

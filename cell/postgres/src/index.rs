@@ -17,7 +17,8 @@ use crate::{
 /// The condition that a row of `postings` or `passages` belongs to one of the documents.
 fn rows_of(table: &str, docs: Slot) -> String {
     let document = document_at("u.doc");
-    let (terms, term) = if table == "postings" { (", unnest(d.terms) t (term)", "and p.term = t.term") } else { ("", "") };
+    let (terms, term) =
+        if table == "postings" { (", unnest(d.terms) t (term)", "and p.term = t.term") } else { ("", "") };
     format!(
         "ctid = any(array(
            select p.ctid from unnest({docs}) u (doc), {document} {terms},
@@ -56,7 +57,10 @@ impl Conn {
         self.on_rows(docs, |table| format!("delete from {table}")).await?;
         let mut sql = self.sql();
         let docs = sql.bind(docs.to_vec());
-        let text = format!("with d as (delete from documents where tenant = $1 and doc = any({docs}) returning *) {}", count('-'));
+        let text = format!(
+            "with d as (delete from documents where tenant = $1 and doc = any({docs}) returning *) {}",
+            count('-')
+        );
         self.execute(sql.text(text)).await
     }
 
@@ -69,7 +73,9 @@ impl Conn {
         self.on_rows(&docs, |table| format!("update {table} set timed = true")).await?;
         let mut sql = self.sql();
         let (docs, times) = (sql.bind(docs), sql.each(ended, |(_, at)| SystemTime::from(*at)));
-        let text = format!("update documents set served_until = ({times})[array_position({docs}, doc)] where tenant = $1 and doc = any({docs})");
+        let text = format!(
+            "update documents set served_until = ({times})[array_position({docs}, doc)] where tenant = $1 and doc = any({docs})"
+        );
         self.execute(sql.text(text)).await
     }
 
@@ -77,14 +83,30 @@ impl Conn {
         if documents.is_empty() {
             return Ok(());
         }
-        let passages: Vec<_> = documents.iter().flat_map(|document| (0..).zip(&document.words.passages).map(move |(n, passage)| (document, n, passage))).collect();
-        tokio::try_join!(self.insert_documents(documents), self.insert_passages(&passages), self.insert_postings(&passages)).map(drop)
+        let passages: Vec<_> = documents
+            .iter()
+            .flat_map(|document| (0..).zip(&document.words.passages).map(move |(n, passage)| (document, n, passage)))
+            .collect();
+        tokio::try_join!(
+            self.insert_documents(documents),
+            self.insert_passages(&passages),
+            self.insert_postings(&passages)
+        )
+        .map(drop)
     }
 
     async fn insert_documents(&self, documents: &[Document]) -> Result<()> {
         let mut sql = self.sql();
         let terms = |document: &Document| {
-            literal(document.words.passages.iter().flat_map(|passage| &passage.terms).map(|(term, _)| term.0).collect::<BTreeSet<_>>())
+            literal(
+                document
+                    .words
+                    .passages
+                    .iter()
+                    .flat_map(|passage| &passage.terms)
+                    .map(|(term, _)| term.0)
+                    .collect::<BTreeSet<_>>(),
+            )
         };
         let columns = [
             sql.each(documents, |d| d.doc),
@@ -102,9 +124,11 @@ impl Conn {
             sql.each(documents, |d| d.words.passages.len() as i32),
             sql.each(documents, |d| d.words.passages.iter().map(|passage| i64::from(passage.length)).sum::<i64>()),
         ];
-        let arrays = [sql.each(documents, |d| literal(d.words.facets.iter().map(|facet| facet.0))), sql.each(documents, terms)];
+        let arrays =
+            [sql.each(documents, |d| literal(d.words.facets.iter().map(|facet| facet.0))), sql.each(documents, terms)];
         let (columns, arrays) = (zip(columns, ""), zip(arrays, "::bigint[]"));
-        let text = format!("with d as (insert into documents select $1, {columns}, {arrays} returning *) {}", count('+'));
+        let text =
+            format!("with d as (insert into documents select $1, {columns}, {arrays} returning *) {}", count('+'));
         self.execute(sql.text(text)).await
     }
 
@@ -124,7 +148,8 @@ impl Conn {
     }
 
     async fn insert_postings(&self, passages: &[(&Document, i32, &Passage)]) -> Result<()> {
-        let mut postings: Vec<_> = passages.iter().flat_map(|at| at.2.terms.iter().map(move |(term, count)| (term.0, *count, at))).collect();
+        let mut postings: Vec<_> =
+            passages.iter().flat_map(|at| at.2.terms.iter().map(move |(term, count)| (term.0, *count, at))).collect();
         // In the index's order, so that a term's new postings lie together on disk.
         postings.sort_by_key(|(term, ..)| *term);
         let small = |number: u16| i16::try_from(number).unwrap_or(i16::MAX);

@@ -17,7 +17,10 @@ use crate::{
 fn own_unserved<'a>(sql: &mut Sql<'a>, scope: &'a ReadScope) -> String {
     let (author, workareas) = (sql.bind(scope.principal.uuid()), sql.names(&scope.workareas));
     // `|| ''` keeps the planner off the indexes that start with the workarea.
-    format!("not m.shelved and m.author = {author} and m.workarea || '' = any({workareas}) and {}", sql.memory_within(scope))
+    format!(
+        "not m.shelved and m.author = {author} and m.workarea || '' = any({workareas}) and {}",
+        sql.memory_within(scope)
+    )
 }
 
 #[async_trait]
@@ -39,7 +42,13 @@ impl Lists for Conn {
         self.select_memories(sql, With::Content, &from, "order by m.workarea, m.seq").await
     }
 
-    async fn own(&self, scope: &ReadScope, states: &[MemoryState], before: Option<Seq>, limit: usize) -> Result<Vec<Row>> {
+    async fn own(
+        &self,
+        scope: &ReadScope,
+        states: &[MemoryState],
+        before: Option<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
         let mut sql = self.sql();
         let (own, states) = (own_unserved(&mut sql, scope), sql.each(states, |state| state.as_str()));
         let (before, limit) = (sql.bind(before.unwrap_or(Seq::MAX)), sql.count(limit));
@@ -54,7 +63,8 @@ impl Lists for Conn {
     async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64> {
         let mut sql = self.sql();
         let (own, held, most) = (own_unserved(&mut sql, scope), sql.bind(MemoryState::Held.as_str()), sql.count(most));
-        let text = format!("select count(*) from (select from memories m where {own} and m.state = {held} limit {most}) m");
+        let text =
+            format!("select count(*) from (select from memories m where {own} and m.state = {held} limit {most}) m");
         Ok(rows::count(&self.query_one(sql.text(text)).await?, "count"))
     }
 
@@ -67,7 +77,11 @@ impl Lists for Conn {
                coalesce((select seq from heads where tenant = $1) + 1 - (select min(first_seq) from outbox where tenant = $1), 0) as lake"
         );
         let row = self.query_one(sql.text(text)).await?;
-        Ok(Backlog { held: rows::count(&row, "held"), index: rows::count(&row, "index"), lake: rows::count(&row, "lake") })
+        Ok(Backlog {
+            held: rows::count(&row, "held"),
+            index: rows::count(&row, "index"),
+            lake: rows::count(&row, "lake"),
+        })
     }
 
     async fn journal(&self, _: &Permit<can::Audit>, after: Seq, limit: usize) -> Result<Vec<JournalRow>> {

@@ -28,7 +28,8 @@ fn locked(ids: Slot) -> String {
 impl Reviews for Conn {
     async fn queue(&self, scope: &ReadScope, after: Seq, now: Timestamp, limit: usize) -> Result<Vec<(Seq, MemoryId)>> {
         let mut sql = self.sql();
-        let (workareas, within, reviewer) = (sql.names(&scope.workareas), sql.memory_within(scope), sql.bind(scope.principal.uuid()));
+        let (workareas, within, reviewer) =
+            (sql.names(&scope.workareas), sql.memory_within(scope), sql.bind(scope.principal.uuid()));
         let (after, now, limit) = (sql.bind(after), sql.time(now), sql.count(limit));
         let text = format!(
             "select m.* from unnest({workareas}) w (name), lateral (
@@ -47,7 +48,8 @@ impl Reviews for Conn {
     async fn lease(&self, serves: &[Serve], now: Timestamp) -> Result<Vec<ServeId>> {
         let mut sql = self.sql();
         let (id, memory) = (sql.each(serves, |serve| serve.id.uuid()), sql.each(serves, |serve| serve.memory.uuid()));
-        let (reviewer, round) = (sql.each(serves, |serve| serve.reviewer.uuid()), sql.each(serves, |serve| serve.round));
+        let (reviewer, round) =
+            (sql.each(serves, |serve| serve.reviewer.uuid()), sql.each(serves, |serve| serve.round));
         let (expires_at, now) = (sql.each(serves, |serve| SystemTime::from(serve.expires_at)), sql.time(now));
         let text = format!(
             "insert into serves (tenant, id, memory, reviewer, round, expires_at)
@@ -86,7 +88,8 @@ impl Reviews for Conn {
         for (table, end) in [("serves", "expires_at"), ("replays", "at")] {
             let mut sql = self.sql();
             let before = sql.time(before);
-            let ended = format!("select ctid from {table} where tenant = $1 and {end} < {before} for update skip locked");
+            let ended =
+                format!("select ctid from {table} where tenant = $1 and {end} < {before} for update skip locked");
             self.execute(sql.text(format!("delete from {table} where ctid = any(array({ended}))"))).await?;
         }
         Ok(())

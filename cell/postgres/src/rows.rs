@@ -66,7 +66,10 @@ pub enum With {
 pub fn select_memories(with: With, more: &str, from: &str, rest: &str) -> String {
     let (columns, contents) = match with {
         With::Labels => ("null::bytea as wrapped_key", ""),
-        With::Content => ("c.wrapped_key, c.sealed", "left join lateral (select * from contents where tenant = $1 and memory = m.id limit 1) c on true"),
+        With::Content => (
+            "c.wrapped_key, c.sealed",
+            "left join lateral (select * from contents where tenant = $1 and memory = m.id limit 1) c on true",
+        ),
     };
     format!(
         "select m.record, l.subject, l.fingerprint, l.chain, {columns} {more} from {from}

@@ -38,7 +38,8 @@ pub async fn migrate(url: &str) -> Result<()> {
 
 /// Creates a database, unless it exists.
 pub async fn create_database(url: &str, name: &str) -> Result<()> {
-    let absent = "select format('create database %I', $1::text) where not exists (select from pg_database where datname = $1)";
+    let absent =
+        "select format('create database %I', $1::text) where not exists (select from pg_database where datname = $1)";
     run_generated(url, absent, &[name]).await
 }
 
@@ -61,9 +62,11 @@ async fn run_generated(url: &str, generator: &str, values: &[&str]) -> Result<()
 
 /// Refuses a schema that is behind, a role that row security does not bind, and another embedder's vectors.
 pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
-    let (client, needed) = (conn.client(), embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max());
+    let (client, needed) =
+        (conn.client(), embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max());
     let version = client.query_one("select max(version) from refinery_schema_history", &[]).await;
-    let version = version.map_err(|error| Error::broken(format_args!("{}. Run `oml-server migrate` first", fault(error))))?;
+    let version =
+        version.map_err(|error| Error::broken(format_args!("{}. Run `oml-server migrate` first", fault(error))))?;
     if version.get::<_, Option<i32>>(0) < needed {
         return Err(Error::broken("the database's schema is older than this program. Run `oml-server migrate`"));
     }
@@ -76,10 +79,15 @@ pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
         ));
     }
 
-    client.execute("insert into vector_space (fingerprint) values ($1) on conflict do nothing", &[&embedder]).await.map_err(fault)?;
+    client
+        .execute("insert into vector_space (fingerprint) values ($1) on conflict do nothing", &[&embedder])
+        .await
+        .map_err(fault)?;
     let stored: String = client.query_one("select fingerprint from vector_space", &[]).await.map_err(fault)?.get(0);
     if stored != embedder {
-        return Err(Error::broken(format_args!("the stored vectors are from the model {stored}, not {embedder}. Use that model")));
+        return Err(Error::broken(format_args!(
+            "the stored vectors are from the model {stored}, not {embedder}. Use that model"
+        )));
     }
     Ok(())
 }

@@ -23,7 +23,9 @@ use crate::{
 /// The condition that the document `d` meets the conditions.
 fn meets(sql: &mut Sql<'_>, conditions: &Conditions) -> String {
     let at = sql.time(conditions.valid_at);
-    let mut all = vec![format!("(d.valid_from is null or d.valid_from <= {at}) and (d.valid_until is null or d.valid_until > {at})")];
+    let mut all = vec![format!(
+        "(d.valid_from is null or d.valid_from <= {at}) and (d.valid_until is null or d.valid_until > {at})"
+    )];
     all.push(match conditions.as_of.map(|then| sql.time(then)) {
         Some(then) => format!("d.served_from <= {then} and (d.served_until is null or d.served_until > {then})"),
         None => "d.served_until is null".to_owned(),
@@ -55,7 +57,8 @@ pub fn half(vector: &[f32]) -> HalfVector {
 }
 
 /// The condition that `p` is a passage or a posting of the document `d`.
-pub const OF_DOCUMENT: &str = "p.tenant = $1 and p.workarea = d.workarea and p.fence = d.fence and p.subject = d.subject and p.doc = d.doc";
+pub const OF_DOCUMENT: &str =
+    "p.tenant = $1 and p.workarea = d.workarea and p.fence = d.fence and p.subject = d.subject and p.doc = d.doc";
 
 /// The document that `doc` gives, as `d`.
 pub fn document_at(doc: &str) -> String {
@@ -82,7 +85,8 @@ impl Search for Conn {
         most: Option<usize>,
     ) -> Result<HashMap<Blind, Postings>> {
         let mut sql = self.sql();
-        let (terms, in_scope, eligible) = (sql.each(terms, |term| term.0), sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
+        let (terms, in_scope, eligible) =
+            (sql.each(terms, |term| term.0), sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
         let most = sql.count(most.unwrap_or(usize::MAX));
         // A posting's small fields travel as one number, since each array costs as much as the scan.
         let text = format!(
@@ -100,13 +104,20 @@ impl Search for Conn {
             length: rest as u16,
         };
         let postings = |row: &PgRow| {
-            let postings = row.get::<_, Vec<i64>>("docs").into_iter().zip(row.get::<_, Vec<i64>>("rest")).map(posting).collect();
+            let postings =
+                row.get::<_, Vec<i64>>("docs").into_iter().zip(row.get::<_, Vec<i64>>("rest")).map(posting).collect();
             (Blind(row.get("term")), Postings { frequency: row.get("frequency"), postings })
         };
         Ok(self.query(sql.text(text)).await?.iter().map(postings).collect())
     }
 
-    async fn nearest(&self, scope: &ReadScope, conditions: &Conditions, vector: &[f32], limit: usize) -> Result<Vec<(Spot, f32)>> {
+    async fn nearest(
+        &self,
+        scope: &ReadScope,
+        conditions: &Conditions,
+        vector: &[f32],
+        limit: usize,
+    ) -> Result<Vec<(Spot, f32)>> {
         let mut sql = self.sql();
         let (vector, limit) = (sql.bind(half(vector)), sql.count(limit));
         let (in_scope, eligible) = (sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
@@ -115,7 +126,12 @@ impl Search for Conn {
             "select p.doc, p.passage, p.embedding <#> {vector} as distance from passages p
              where p.embedding is not null and {in_scope} and {eligible} order by 3, 1 desc, 2 limit {limit}"
         );
-        Ok(self.query(sql.text(text)).await?.iter().map(|row| (spot(row), -row.get::<_, f64>("distance") as f32)).collect())
+        Ok(self
+            .query(sql.text(text))
+            .await?
+            .iter()
+            .map(|row| (spot(row), -row.get::<_, f64>("distance") as f32))
+            .collect())
     }
 
     async fn fetch(&self, scope: &ReadScope, conditions: &Conditions, spots: &[Spot]) -> Result<Vec<Found>> {
@@ -139,7 +155,10 @@ impl Search for Conn {
     async fn steering(&self, scope: &ReadScope, conditions: &Conditions) -> Result<Vec<Row>> {
         let mut sql = self.sql();
         let (in_scope, meets) = (sql.in_scope(scope, "d"), meets(&mut sql, conditions));
-        let from = format!("(select * from documents d where d.steering and {in_scope} and {meets} offset 0) d, {}", memory_at("d.memory"));
+        let from = format!(
+            "(select * from documents d where d.steering and {in_scope} and {meets} offset 0) d, {}",
+            memory_at("d.memory")
+        );
         self.select_memories(sql, With::Content, &from, "order by d.promoted_seq").await
     }
 }

@@ -103,7 +103,8 @@ impl<'a> Sql<'a> {
     }
 
     fn within(&mut self, scope: &'a ReadScope, row: &str, subject: &str) -> String {
-        let mut condition = format!("{row}.tenant = $1 and {row}.fence = any({})", self.each(&scope.fences, |fence| fence.0));
+        let mut condition =
+            format!("{row}.tenant = $1 and {row}.fence = any({})", self.each(&scope.fences, |fence| fence.0));
         if let Some(pin) = scope.pin {
             condition += &format!(" and {subject} = any({})", self.bind(vec![Blind::NONE.0, pin.0]));
         }

@@ -70,8 +70,13 @@ impl VectorStore for PostgresVectors {
         let rows = conn.query(sql.text(text)).await?;
         let memory = |passages: &[Row]| {
             let memory = rows::id(&passages[0], "memory");
-            let content = rows::content(&passages[0]).ok_or_else(|| Error::broken(format_args!("memory {memory} has no content")))?;
-            Ok(Unembedded { memory, content, passages: passages.iter().map(|row| (spot(row), rows::span(row))).collect() })
+            let content = rows::content(&passages[0])
+                .ok_or_else(|| Error::broken(format_args!("memory {memory} has no content")))?;
+            Ok(Unembedded {
+                memory,
+                content,
+                passages: passages.iter().map(|row| (spot(row), rows::span(row))).collect(),
+            })
         };
         let memories = rows.chunk_by(|_, next| !next.get::<_, bool>("first")).map(memory).collect::<Result<_>>()?;
         Ok((rows.first().map_or(0, |row| row.get("generation")), memories))

@@ -35,7 +35,11 @@ impl Conn {
         let (entries, mut sql) = (&batch.entries, self.sql());
         let (first, seq, hash) = (sql.bind(entries.first()?.seq), sql.bind(head.seq), sql.bind(&head.hash.0[..]));
         let (at, directory_seq) = (sql.time(head.at), sql.bind(head.directory_seq));
-        let columns = [sql.each(entries, |e| e.seq), sql.each(entries, |e| e.event.as_str()), sql.each(entries, |e| &e.signature[..])];
+        let columns = [
+            sql.each(entries, |e| e.seq),
+            sql.each(entries, |e| e.event.as_str()),
+            sql.each(entries, |e| &e.signature[..]),
+        ];
         Some(sql.text(format!(
             "with appended as (insert into journal select $1, {}), sent as (insert into outbox values ($1, {first}, {seq}))
              update heads set (seq, hash, at, directory_seq) = ({seq}, {hash}, {at}, {directory_seq}) where tenant = $1",
@@ -73,7 +77,8 @@ impl Conn {
 #[async_trait]
 impl Transaction for Conn {
     async fn write(&mut self, head: &Head, batch: Batch) -> Result<()> {
-        let listings = batch.listings.iter().map(|(seq, listing)| Ok((listing.id(), *seq, serde_json::to_string(listing)?)));
+        let listings =
+            batch.listings.iter().map(|(seq, listing)| Ok((listing.id(), *seq, serde_json::to_string(listing)?)));
         let listings: Vec<_> = listings.collect::<Result<_>>()?;
         let statements = [
             self.append(head, &batch),
@@ -125,7 +130,8 @@ impl Transaction for Conn {
         self.end_transaction().await?;
         // After the commit, not in it: a notification takes a lock that would put all tenants' flushes in one line.
         if self.has_new_passages
-            && let Err(error) = self.execute(self.sql().text(format!("select pg_notify('{PASSAGES_CHANNEL}', '')"))).await
+            && let Err(error) =
+                self.execute(self.sql().text(format!("select pg_notify('{PASSAGES_CHANNEL}', '')"))).await
         {
             tracing::debug!(%error, "the indexer was not told of new passages, and will find them on its own");
         }

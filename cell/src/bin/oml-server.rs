@@ -48,7 +48,8 @@ async fn main() -> anyhow::Result<()> {
         Command::Keygen { file } => create_key_file(&file).with_context(|| format!("cannot write {}", file.display())),
         Command::Serve { listen, internal_listen, settings, model } => {
             let server = Server::open(settings, model.load().await?, Arc::new(SystemClock)).await?;
-            let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
+            let bind =
+                async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
             let (public, internal) = (bind(listen).await?, bind(internal_listen).await?);
             tracing::info!(public = %public.local_addr()?, internal = %internal.local_addr()?, "serving");
             server.serve(public, internal, shutdown_on_signal()?).await

@@ -25,7 +25,8 @@ pub async fn start(
     let names = (1..=u8::MAX).map(|number| (number, format!("cell-{number}")));
     let mut cells = Vec::new();
     for (_, name) in names.take_while(|(number, name)| *number <= wanted || folder.path().join(name).exists()) {
-        let (database_url, settings, indexer) = prepare(folder, &name, database).await.with_context(|| format!("cannot set up {name}"))?;
+        let (database_url, settings, indexer) =
+            prepare(folder, &name, database).await.with_context(|| format!("cannot set up {name}"))?;
         let (server, indexer) = tokio::try_join!(
             Server::open(settings, embedder.clone(), Arc::new(SystemClock)),
             Indexer::open(&indexer, embedder.clone(), None)
@@ -33,7 +34,14 @@ pub async fn start(
         let ((public, url), (internal, internal_url)) = (free_port().await?, free_port().await?);
         services.tasks.spawn(server.serve(public, internal, services.shutdown.clone()));
         services.tasks.spawn(indexer.run(services.shutdown.clone()));
-        let cell = NewCell { name: name.parse()?, region: "local".parse()?, urls: vec![url], internal_url, weight: None, capacity: None };
+        let cell = NewCell {
+            name: name.parse()?,
+            region: "local".parse()?,
+            urls: vec![url],
+            internal_url,
+            weight: None,
+            capacity: None,
+        };
         operator.add_cell(&cell).await?;
         cells.push(manifest::Cell { name, database_url });
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use oml_api::{Client, control::NewTenant, keys::NewKey, workareas::NewWorkarea};
-use oml_domain::{Role, Workarea};
+use oml_domain::{Grant, Role, Workarea};
 
 use super::{files::Folder, manifest::Keys};
 
@@ -18,7 +18,12 @@ pub async fn keys(folder: &mut Folder, url: &str) -> anyhow::Result<Keys> {
     if folder.secrets.demo_admin.is_none() {
         let tenant = NewTenant { name: TENANT.parse()?, cell: Some("cell-1".parse()?), regions: Vec::new() };
         let created = operator.create_tenant(&tenant).await;
-        let hint = || format!("cannot create the first tenant. {} holds no memories yet, and can be deleted", folder.path().display());
+        let hint = || {
+            format!(
+                "cannot create the first tenant. {} holds no memories yet, and can be deleted",
+                folder.path().display()
+            )
+        };
         folder.secrets.demo_admin = created.with_context(hint)?.admin_key;
         folder.save()?;
     }
@@ -26,7 +31,9 @@ pub async fn keys(folder: &mut Folder, url: &str) -> anyhow::Result<Keys> {
     let admin = operator.with_token(&admin_key);
     admin.with_idempotency_key("first workarea").create_workarea(&NewWorkarea::new(WORKAREA.parse()?, None)).await?;
     let issue = async |principal, role| {
-        let key = NewKey { human: role == Role::Dreamer, ..NewKey::new(principal, role, Workarea::root()) };
+        let mut key = NewKey { human: role == Role::Dreamer, ..NewKey::new(principal, role, Workarea::root()) };
+        // It reaches every workarea, and this one is its default.
+        key.grants.push(Grant { workarea: WORKAREA.parse()?, except: Vec::new() });
         admin.issue_key(&key).await?.secret.context("a key came without its secret")
     };
     let keys = Keys {

@@ -46,7 +46,9 @@ impl Folder {
         let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
         let lock = lock.with_context(|| format!("cannot write to {}", path.display()))?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("`oml dev` is running on {} already. Stop it, or give another --dir", path.display()),
+            Err(TryLockError::WouldBlock) => {
+                bail!("`oml dev` is running on {} already. Stop it, or give another --dir", path.display())
+            }
             locked => locked?,
         }
         let token = || hex::encode(random::<24>());

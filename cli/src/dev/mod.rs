@@ -81,10 +81,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-async fn start(args: &Args, folder: &mut Folder, postgres: &mut Option<Postgres>, services: &mut Services) -> anyhow::Result<()> {
+async fn start(
+    args: &Args,
+    folder: &mut Folder,
+    postgres: &mut Option<Postgres>,
+    services: &mut Services,
+) -> anyhow::Result<()> {
     let bind = async || {
         let listener = TcpListener::bind(args.listen).await;
-        listener.with_context(|| format!("cannot listen on {}. Is `oml dev` running already? Choose another with --listen", args.listen))
+        listener.with_context(|| {
+            format!("cannot listen on {}. Is `oml dev` running already? Choose another with --listen", args.listen)
+        })
     };
     // Tried now to fail early, but not held, so that nobody connects to what does not serve yet.
     drop(bind().await?);
@@ -100,10 +107,13 @@ async fn start(args: &Args, folder: &mut Folder, postgres: &mut Option<Postgres>
     let database = async {
         match &args.database_url {
             Some(url) => Ok(url.clone()),
-            None => Ok(postgres.insert(Postgres::start(&folder.path().join("postgres")).await?).url("postgres").parse()?),
+            None => {
+                Ok(postgres.insert(Postgres::start(&folder.path().join("postgres")).await?).url("postgres").parse()?)
+            }
         }
     };
-    let (operator, cluster_token): (ApiKey, _) = (folder.secrets.operator.parse()?, folder.secrets.cluster_token.clone());
+    let (operator, cluster_token): (ApiKey, _) =
+        (folder.secrets.operator.parse()?, folder.secrets.cluster_token.clone());
     let control = Control::open(oml_control::Config {
         dir: folder.path().join("control"),
         cluster_token: cluster_token.clone(),

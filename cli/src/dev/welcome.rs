@@ -9,7 +9,8 @@ use super::Manifest;
 pub fn print(manifest: &Manifest, folder: &Path) -> anyhow::Result<()> {
     let Manifest { url, tenant, workarea, keys, .. } = manifest;
     let program = std::env::current_exe()?;
-    let on_path = std::env::var_os("PATH").is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join("oml") == program));
+    let on_path = std::env::var_os("PATH")
+        .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join("oml") == program));
     let oml = if on_path { "oml".to_owned() } else { program.display().to_string() };
     let headers = json!({"Authorization": format!("Bearer {}", keys.writer)});
     let http = json!({"mcpServers": {"oml": {"type": "http", "url": format!("{url}/mcp"), "headers": headers}}});

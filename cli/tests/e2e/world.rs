@@ -48,7 +48,10 @@ impl World {
                 return serde_json::from_slice(&json).unwrap();
             }
             let log = std::fs::read_to_string(folder.join("log")).unwrap_or_default();
-            assert!(!log.to_lowercase().contains("error: ") && Instant::now() < deadline, "oml dev did not start:\n{log}");
+            assert!(
+                !log.to_lowercase().contains("error: ") && Instant::now() < deadline,
+                "oml dev did not start:\n{log}"
+            );
             std::thread::sleep(Duration::from_millis(20));
         }
     }
@@ -97,7 +100,8 @@ impl World {
     /// The URL with which the `server` or the `indexer` reaches the cell's database.
     pub fn login(&self, process: &str) -> String {
         let secrets: Value = serde_json::from_slice(&std::fs::read(self.dev().join("secrets.json")).unwrap()).unwrap();
-        let (url, id, password) = (&self.manifest.cells[0].database_url, text(&secrets["id"]), text(&secrets["database_password"]));
+        let (url, id, password) =
+            (&self.manifest.cells[0].database_url, text(&secrets["id"]), text(&secrets["database_password"]));
         format!("{url}{}user=oml_{id}_cell_1_{process}&password={password}", if url.contains('?') { '&' } else { '?' })
     }
 }
@@ -179,7 +183,8 @@ impl Tenant {
         let (client, mut entries, mut prev) = (&self.admin.client, Vec::<Entry>::new(), Digest::default());
         let signers = client.signers().await.unwrap();
         loop {
-            let page = client.journal(&JournalQuery { after: Some(entries.len() as i64), limit: Some(1000) }).await.unwrap();
+            let page =
+                client.journal(&JournalQuery { after: Some(entries.len() as i64), limit: Some(1000) }).await.unwrap();
             for signed in page.items {
                 let entry: Entry = serde_json::from_str(&signed.event).unwrap();
                 assert_eq!((entry.seq, signed.seq, entry.prev), (entries.len() as i64 + 1, entry.seq, prev));
@@ -273,7 +278,8 @@ impl User {
 
     /// Writes to `main`, unless the fields say otherwise.
     pub async fn remember(&self, claim: &str, fields: Value) -> String {
-        text(&self.post("/v1/memories", with(json!({"workarea": "main", "text": claim}), fields)).await["id"]).to_owned()
+        text(&self.post("/v1/memories", with(json!({"workarea": "main", "text": claim}), fields)).await["id"])
+            .to_owned()
     }
 
     pub async fn sees(&self, id: &str) -> bool {
@@ -313,7 +319,9 @@ impl User {
                 return approved;
             }
             let verdict = |serve: &Value| json!({"serve_id": serve["serve_id"], "digest": serve["digest"], "decision": "approve"});
-            let answer = self.post("/v1/reviews/verdicts", json!({"verdicts": serves.iter().map(verdict).collect::<Vec<_>>()})).await;
+            let answer = self
+                .post("/v1/reviews/verdicts", json!({"verdicts": serves.iter().map(verdict).collect::<Vec<_>>()}))
+                .await;
             assert!(list(&answer["results"]).iter().all(|result| result["state"].is_string()), "{answer}");
             approved += serves.len();
         }

@@ -36,10 +36,13 @@ impl Budget {
         if first >= passages.len().max(1) {
             return Err(Refusal::invalid(format!("There are {} passages, counted from 0.", passages.len())));
         }
-        let fitting = passages[first..].iter().take_while(|span| self.take_whole(text::estimate_tokens(&whole[span.start..span.end])));
+        let fitting = passages[first..]
+            .iter()
+            .take_while(|span| self.take_whole(text::estimate_tokens(&whole[span.start..span.end])));
         let next = first + fitting.count().max(1);
         // Each part runs to the start of the next, so that the parts add up to the whole.
-        let (start, end) = (if first == 0 { 0 } else { passages[first].start }, passages.get(next).map(|span| span.start));
+        let (start, end) =
+            (if first == 0 { 0 } else { passages[first].start }, passages.get(next).map(|span| span.start));
         Ok((&whole[start..end.unwrap_or(whole.len())], end.map(|_| next)))
     }
 

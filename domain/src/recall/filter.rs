@@ -92,7 +92,8 @@ mod tests {
     fn a_filter_matches_values_at_their_own_path_and_of_their_own_type() {
         let claim = json!({"text": "x", "tags": ["a", "b"], "metadata": {"n": 1.0, "who": {"team": ["red", "blue"]}}});
         let has = facets(&serde_json::from_value(claim).unwrap(), &Envelope::default());
-        let matches = |filter| serde_json::from_value::<Filter>(filter).unwrap().facets().iter().all(|facet| has.contains(facet));
+        let matches =
+            |filter| serde_json::from_value::<Filter>(filter).unwrap().facets().iter().all(|facet| has.contains(facet));
         assert!(matches(json!({"tags": ["b"], "kind": "fact", "metadata": {"n": 1, "who": {"team": "red"}}})));
         for other in [
             json!({"tags": ["a", "c"]}),

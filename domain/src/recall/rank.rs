@@ -113,7 +113,11 @@ mod tests {
     #[test]
     fn a_word_in_every_memory_and_the_weakest_match_still_count() {
         let postings = [(1, 3), (2, 1)].map(|(doc, count)| Posting { spot: spot(doc, 0), count, length: 5 });
-        let ranked = fuse(bm25(Totals { passages: 2, length: 10 }, [&Postings { frequency: 2, postings: postings.into() }]), &[], 10);
+        let ranked = fuse(
+            bm25(Totals { passages: 2, length: 10 }, [&Postings { frequency: 2, postings: postings.into() }]),
+            &[],
+            10,
+        );
         assert_eq!((ranked[0], ranked[1].0), ((spot(1, 0), 1.0), spot(2, 0)));
         assert!(ranked[1].1 > 0.5);
     }

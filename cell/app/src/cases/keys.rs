@@ -55,7 +55,8 @@ impl Session<can::Manage> {
     }
 
     pub async fn rotate_key(&self, old: KeyId, rotation: Rotation) -> Result<IssuedKey> {
-        let (submission, secret) = (self.submission("rotate key", &(old, &rotation))?, ApiKey::generate(Some(self.tenant)));
+        let (submission, secret) =
+            (self.submission("rotate key", &(old, &rotation))?, ApiKey::generate(Some(self.tenant)));
         let grace = Duration::from_secs(rotation.grace_seconds.unwrap_or(0));
         Ok(shown_once(submission.one(Rotate { old, new: (secret.id(), secret.hash()), grace }).await?, &secret))
     }
@@ -81,10 +82,12 @@ impl Command for Issue {
     type Receipt = KeyId;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<KeyId> {
-        let (NewKey { principal: name, role, grants, deny, crew, human, expires_at }, (id, hash)) = (self.request, self.new);
+        let (NewKey { principal: name, role, grants, deny, crew, human, expires_at }, (id, hash)) =
+            (self.request, self.new);
         let known = work.principal(&name);
         let principal = known.unwrap_or_else(|| Uuid::new_v4().into());
-        let key = Key { crew, human, expires_at, ..Key::new(id, hash, principal, role, Access { grants, deny }, work.now()) };
+        let key =
+            Key { crew, human, expires_at, ..Key::new(id, hash, principal, role, Access { grants, deny }, work.now()) };
         work.record([key::issue(work.directory(), permit, key)?])?;
         if known.is_none() {
             work.keep_name(principal, &name);

@@ -19,9 +19,15 @@ impl Session<can::Read> {
     }
 
     /// The current version under a key: the caller's own held one, or else the promoted one.
-    pub async fn memory_by_key(&self, workarea: Option<&Name>, subject: Option<String>, key: String) -> Result<Option<Memory>> {
+    pub async fn memory_by_key(
+        &self,
+        workarea: Option<&Name>,
+        subject: Option<String>,
+        key: String,
+    ) -> Result<Option<Memory>> {
         let workarea = &self.permit.home(self.directory(), workarea)?.name;
-        let subject = subject.map(|subject| claim::label("subject", subject)).transpose()?.or_else(|| self.subject.clone());
+        let subject =
+            subject.map(|subject| claim::label("subject", subject)).transpose()?.or_else(|| self.subject.clone());
         let chain = self.keyring.chain(subject.as_deref(), &claim::label("key", key)?)?;
         let wanted = Wanted { chains: [(workarea.clone(), chain)].into(), ..Wanted::default() };
         let state = self.state(&self.connect().await?.memories(&wanted).await?);
@@ -39,7 +45,10 @@ impl Session<can::Read> {
             return Ok(Page { items: current.into_iter().collect(), next: None });
         }
         if query.subject.is_some() {
-            return Err(Refusal::invalid("`subject` goes with `key`. To list one subject's memories, send `Oml-Subject`.").into());
+            return Err(Refusal::invalid(
+                "`subject` goes with `key`. To list one subject's memories, send `Oml-Subject`.",
+            )
+            .into());
         }
         let position = |cursor: &str| -> Option<(Name, Seq)> {
             let (workarea, seq) = cursor.split_once('.')?;
@@ -48,7 +57,8 @@ impl Session<can::Read> {
         let after = query.cursor.map(|cursor| position(&cursor).ok_or_else(bad_cursor)).transpose()?;
         let scope = self.permit.scope(self.directory(), query.workarea.as_ref())?;
         let rows = self.connect().await?.promoted(&scope, after, size + 1).await?;
-        let Page { items, next } = page(rows, size, |row| format!("{}.{}", row.memory.workarea, row.memory.written.seq));
+        let Page { items, next } =
+            page(rows, size, |row| format!("{}.{}", row.memory.workarea, row.memory.written.seq));
         Ok(Page { items: items.iter().map(|row| self.view(row)).collect::<Result<_>>()?, next })
     }
 }

@@ -32,7 +32,8 @@ impl Session<can::Read> {
         let budget = max_tokens.map(Budget::new).transpose()?;
         let scope = self.permit.scope(self.directory(), workarea.as_ref())?;
         let steering_scope = self.permit.steering_scope(self.directory(), workarea.as_ref())?;
-        let in_force = Conditions { valid_at: valid_at.or(as_of).unwrap_or(self.permit.now()), as_of, ..Conditions::default() };
+        let in_force =
+            Conditions { valid_at: valid_at.or(as_of).unwrap_or(self.permit.now()), as_of, ..Conditions::default() };
         let conditions = Conditions {
             subject: filter.subject.as_deref().map(|subject| self.keyring.subject(Some(subject))),
             facets: self.keyring.facets(&filter.facets()),
@@ -42,8 +43,20 @@ impl Session<can::Read> {
         };
 
         let (by_meaning, by_words) = tokio::join!(
-            async { if mode == Mode::Lexical { Ok(Some(Vec::new())) } else { self.by_meaning(&scope, &conditions, &query, limit).await } },
-            async { if mode == Mode::Semantic { Ok(HashMap::new()) } else { self.by_words(&scope, &conditions, &query).await } },
+            async {
+                if mode == Mode::Lexical {
+                    Ok(Some(Vec::new()))
+                } else {
+                    self.by_meaning(&scope, &conditions, &query, limit).await
+                }
+            },
+            async {
+                if mode == Mode::Semantic {
+                    Ok(HashMap::new())
+                } else {
+                    self.by_words(&scope, &conditions, &query).await
+                }
+            },
         );
         let (by_meaning, mut by_words) = (by_meaning?, by_words?);
         let degraded = by_meaning.is_none();
@@ -61,7 +74,11 @@ impl Session<can::Read> {
         let found: HashMap<_, _> = found.iter().map(|found| (found.spot, found)).collect();
         let hits = ranked.iter().filter_map(|(spot, score)| Some((found.get(spot)?, *score))).map(|(found, score)| {
             let memory = self.view(&found.row)?;
-            let passage = Passage { number: found.spot.passage.unsigned_abs() as usize, start: found.span.start, end: found.span.end };
+            let passage = Passage {
+                number: found.spot.passage.unsigned_abs() as usize,
+                start: found.span.start,
+                end: found.span.end,
+            };
             let is_part = found.span.len() < memory.claim.text.trim().len();
             Ok(Hit { memory, score, passage: is_part.then_some(passage) })
         });
@@ -76,19 +93,30 @@ impl Session<can::Read> {
     async fn by_words(&self, scope: &ReadScope, conditions: &Conditions, query: &str) -> Result<HashMap<Spot, f32>> {
         let terms: Vec<_> = text::query_terms(query).iter().map(|term| self.keyring.term(term)).collect();
         let connection = self.connect().await?;
-        let (totals, postings) = tokio::try_join!(connection.totals(scope), connection.postings(scope, conditions, &terms, None))?;
+        let (totals, postings) =
+            tokio::try_join!(connection.totals(scope), connection.postings(scope, conditions, &terms, None))?;
         // In the query's order, so that the sums come out the same every time.
         Ok(bm25(totals, terms.iter().filter_map(|term| postings.get(term))))
     }
 
     /// `None` if the embedder fails or is too slow.
-    async fn by_meaning(&self, scope: &ReadScope, conditions: &Conditions, query: &str, limit: usize) -> Result<Option<Vec<(Spot, f32)>>> {
-        let Some(vector) = self.embed(text::prefix_within(query, EMBEDDED_TOKENS).to_owned()).await else { return Ok(None) };
+    async fn by_meaning(
+        &self,
+        scope: &ReadScope,
+        conditions: &Conditions,
+        query: &str,
+        limit: usize,
+    ) -> Result<Option<Vec<(Spot, f32)>>> {
+        let Some(vector) = self.embed(text::prefix_within(query, EMBEDDED_TOKENS).to_owned()).await else {
+            return Ok(None);
+        };
         let (connection, mut candidates) = (self.connect().await?, CANDIDATES.max(2 * limit));
         loop {
             let nearest = connection.nearest(scope, conditions, &vector, candidates).await?;
             // The passages of a few long memories can fill the list.
-            if nearest.len() < candidates || nearest.iter().map(|(spot, _)| spot.doc).collect::<HashSet<_>>().len() >= limit {
+            if nearest.len() < candidates
+                || nearest.iter().map(|(spot, _)| spot.doc).collect::<HashSet<_>>().len() >= limit
+            {
                 return Ok(Some(nearest));
             }
             candidates *= 8;

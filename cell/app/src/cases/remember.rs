@@ -40,7 +40,8 @@ impl Session<can::Write> {
         let bytes = items.iter().flatten().map(|item| item.text.len()).sum();
         let items: Vec<_> = items.into_iter().map(|item| self.complete(item?, &replaced)).collect();
         let keyring = self.keyring.clone();
-        let seal = move || items.into_iter().map(|item| Error::sift(Remember::seal(&keyring, item))).collect::<Result<_>>();
+        let seal =
+            move || items.into_iter().map(|item| Error::sift(Remember::seal(&keyring, item))).collect::<Result<_>>();
         submission.all(compute(bytes, seal).await??).await
     }
 
@@ -58,7 +59,8 @@ impl Session<can::Write> {
     fn complete(&self, mut item: NewMemory, replaced: &HashMap<MemoryId, (Name, Claim)>) -> Result<Complete, Refusal> {
         let (named, supersedes) = (item.workarea.take(), item.supersedes);
         let old = supersedes.map(|id| replaced.get(&id).ok_or_else(|| Refusal::no_memory(id))).transpose()?;
-        let workarea = self.permit.home(self.directory(), named.as_ref().or(old.map(|(workarea, _)| workarea)))?.name.clone();
+        let workarea =
+            self.permit.home(self.directory(), named.as_ref().or(old.map(|(workarea, _)| workarea)))?.name.clone();
         let (claim, envelope) = item.split();
         let mut claim = claim.normalized()?;
         if let Some(subject) = &self.subject {

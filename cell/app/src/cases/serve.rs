@@ -42,7 +42,8 @@ impl Session<can::Review> {
         let held: HashMap<_, _> = held.map(|row| (row.memory.id, row)).collect();
         let mut leases: Vec<_> = leases.into_iter().filter(|lease| held.contains_key(&lease.memory)).collect();
         let memories = leases.iter().map(|lease| self.view(held[&lease.memory])).collect::<Result<Vec<_>>>()?;
-        let (related, mut similar) = tokio::try_join!(self.related(&*connection, &memories), self.similar(&*connection, &memories))?;
+        let (related, mut similar) =
+            tokio::try_join!(self.related(&*connection, &memories), self.similar(&*connection, &memories))?;
 
         let mut serves = Vec::with_capacity(leases.len());
         for (lease, memory) in leases.iter_mut().zip(memories) {
@@ -58,7 +59,8 @@ impl Session<can::Review> {
                 approvals_needed: self.permit.workarea(self.directory(), &record.workarea)?.policy.approvals.into(),
                 memory,
             };
-            lease.shown = serve.replaces.iter().chain(&serve.lineage).chain(&serve.similar).map(|shown| shown.id).collect();
+            lease.shown =
+                serve.replaces.iter().chain(&serve.lineage).chain(&serve.similar).map(|shown| shown.id).collect();
             serves.push(serve);
         }
         leases.retain(|lease| !lease.shown.is_empty());
@@ -111,13 +113,17 @@ impl Session<can::Review> {
             let terms = terms.iter().take(TERMS).map(|term| self.keyring.term(term)).collect();
             workareas.entry(&claim.workarea).or_default().push((claim, terms));
         }
-        let (conditions, mut similar) = (Conditions { valid_at: self.permit.now(), ..Conditions::default() }, HashMap::new());
+        let (conditions, mut similar) =
+            (Conditions { valid_at: self.permit.now(), ..Conditions::default() }, HashMap::new());
         for (workarea, claims) in workareas {
             let scope = self.permit.scope_at(self.directory(), workarea)?;
             let terms = Vec::from_iter(claims.iter().flat_map(|(_, terms)| terms).copied().collect::<HashSet<_>>());
-            let (totals, postings) =
-                tokio::try_join!(connection.totals(&scope), connection.postings(&scope, &conditions, &terms, Some(POSTINGS)))?;
-            let nearest = |terms: &[Blind]| fuse(bm25(totals, terms.iter().filter_map(|term| postings.get(term))), &[], SIMILAR);
+            let (totals, postings) = tokio::try_join!(
+                connection.totals(&scope),
+                connection.postings(&scope, &conditions, &terms, Some(POSTINGS))
+            )?;
+            let nearest =
+                |terms: &[Blind]| fuse(bm25(totals, terms.iter().filter_map(|term| postings.get(term))), &[], SIMILAR);
             let nearest: Vec<_> = claims.iter().map(|(claim, terms)| (claim.id, nearest(terms))).collect();
             let spots: HashSet<Spot> = nearest.iter().flat_map(|(_, ranked)| ranked).map(|(spot, _)| *spot).collect();
             let found = connection.fetch(&scope, &conditions, &Vec::from_iter(spots)).await?;

@@ -37,7 +37,12 @@ impl Command for Found {
         let Self(order, signer) = self;
         if work.directory().tenant().is_none() {
             let admin = Uuid::new_v4().into();
-            work.record(Event::founding(order.name, signer, (order.admin_key, order.admin_key_hash, admin), work.now()))?;
+            work.record(Event::founding(
+                order.name,
+                signer,
+                (order.admin_key, order.admin_key_hash, admin),
+                work.now(),
+            ))?;
             work.keep_name(admin, FIRST_ADMIN);
         }
         Ok(Empty {})

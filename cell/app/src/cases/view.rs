@@ -21,7 +21,8 @@ struct Heading {
 
 impl<A: Action> Session<A> {
     pub(crate) fn view(&self, Row { memory, content, .. }: &Row) -> Result<Memory> {
-        let content = content.as_ref().ok_or_else(|| Error::broken(format_args!("memory {} has no content", memory.id)))?;
+        let content =
+            content.as_ref().ok_or_else(|| Error::broken(format_args!("memory {} has no content", memory.id)))?;
         Ok(Memory {
             id: memory.id,
             state: memory.state,
@@ -46,7 +47,8 @@ impl<A: Action> Session<A> {
         let notes: HashMap<_, _> = notes.iter().map(|note| ((note.memory, note.seq), note)).collect();
 
         let step = |row: &Row, seq: Seq| {
-            let entry = entries.get(&seq).ok_or_else(|| Error::broken(format_args!("journal entry {seq} is missing")))?;
+            let entry =
+                entries.get(&seq).ok_or_else(|| Error::broken(format_args!("journal entry {seq} is missing")))?;
             let Heading { at, actor, r#type: event } = serde_json::from_str(entry)?;
             let by = if let Actor::Member(who) = actor { Some(self.snapshot.names.of(who.principal)) } else { None };
             let note = notes.get(&(row.memory.id, seq)).zip(row.content.as_ref());

@@ -33,7 +33,9 @@ impl Session<can::Read> {
 
     pub fn workareas(&self, paging: Paging) -> Result<Page<Workarea>> {
         let (directory, after) = (self.directory(), cursor::<Name>(paging.cursor.as_deref())?);
-        let reached = directory.workareas().filter(|next| Some(&next.name) > after.as_ref() && self.permit.reaches(directory, &next.name));
+        let reached = directory
+            .workareas()
+            .filter(|next| Some(&next.name) > after.as_ref() && self.permit.reaches(directory, &next.name));
         let views = reached.map(|workarea| view(directory, &self.permit, workarea));
         Ok(page(views, page_size(paging.limit)?, |workarea| workarea.name.to_string()))
     }

@@ -90,13 +90,15 @@ impl<C: Command> Pending<C> {
         if generation.is_some_and(|generation| generation != work.keyring().generation) {
             return Err(Refusal::unavailable("The tenant's key was rotated meanwhile. Try again.").into());
         }
-        let earlier = once.and_then(|(id, _)| work.replay(id)).filter(|replay| work.now() < replay.at.plus(REPLAY_WINDOW));
+        let earlier =
+            once.and_then(|(id, _)| work.replay(id)).filter(|replay| work.now() < replay.at.plus(REPLAY_WINDOW));
         if earlier.zip(*once).is_some_and(|(replay, (_, request))| replay.request != request) {
             let detail = "This idempotency key was used with another request. Use a new one.";
             return Err(Refusal::new(Code::IdempotencyConflict, detail).into());
         }
         let at = earlier.map_or(work.now(), |replay| replay.at);
-        let receipts: Vec<Option<C::Receipt>> = earlier.map_or(Ok(Vec::new()), |replay| serde_json::from_str(&replay.receipts))?;
+        let receipts: Vec<Option<C::Receipt>> =
+            earlier.map_or(Ok(Vec::new()), |replay| serde_json::from_str(&replay.receipts))?;
 
         let (mut receipts, mut outcomes) = (receipts.into_iter(), Vec::with_capacity(self.commands.len()));
         work.act_as(by.actor());

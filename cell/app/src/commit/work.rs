@@ -4,8 +4,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use oml_api::journal::entry_hash;
 use oml_domain::{
-    Actor, Directory, ENTRY_VERSION, Entry, Event, Fingerprint, Labels, Memory, MemoryId, PrincipalId, Seq, ServeId, State,
-    TenantId, Timestamp, review::Serve,
+    Actor, Directory, ENTRY_VERSION, Entry, Event, Fingerprint, Labels, Memory, MemoryId, PrincipalId, Seq, ServeId,
+    State, TenantId, Timestamp, review::Serve,
 };
 
 use super::Needs;
@@ -195,7 +195,8 @@ impl Work {
         }
 
         let unprepared = entering.iter().map(|(id, _)| *id).filter(|id| !self.words.contains_key(id));
-        let contents = self.contents(unprepared.chain(self.reasons.iter().map(|(id, ..)| *id)).collect(), &batch).await?;
+        let contents =
+            self.contents(unprepared.chain(self.reasons.iter().map(|(id, ..)| *id)).collect(), &batch).await?;
         let content = |id| contents.get(&id).ok_or_else(|| Error::broken(format_args!("memory {id} has no content")));
         for (id, seq, reason) in std::mem::take(&mut self.reasons) {
             batch.notes.push(self.keyring.data_key(id, content(id)?)?.seal_note(seq, &reason));
@@ -203,7 +204,11 @@ impl Work {
         for (id, shelf) in entering {
             let words = match self.words.remove(&id) {
                 Some(words) => words,
-                None => index::words(&self.keyring, &self.keyring.open(id, content(id)?)?, &self.memory(id)?.origin.envelope),
+                None => index::words(
+                    &self.keyring,
+                    &self.keyring.open(id, content(id)?)?,
+                    &self.memory(id)?.origin.envelope,
+                ),
             };
             batch.shelved.push(index::document(self.memory(id)?, shelf, words));
         }
@@ -212,8 +217,10 @@ impl Work {
 
     /// The contents of memories that are stored, or about to be.
     async fn contents(&self, ids: Vec<MemoryId>, batch: &Batch) -> Result<HashMap<MemoryId, Content>> {
-        let new = batch.contents.iter().filter(|(id, ..)| ids.contains(id)).map(|(id, content, _)| (*id, content.clone()));
-        let stored = self.transaction.contents(&ids).await?.into_iter().filter_map(|row| Some((row.memory.id, row.content?)));
+        let new =
+            batch.contents.iter().filter(|(id, ..)| ids.contains(id)).map(|(id, content, _)| (*id, content.clone()));
+        let stored =
+            self.transaction.contents(&ids).await?.into_iter().filter_map(|row| Some((row.memory.id, row.content?)));
         Ok(stored.chain(new).collect())
     }
 

@@ -77,7 +77,9 @@ impl Cipher {
             plain.truncate(length);
             Some(plain)
         };
-        open().ok_or_else(|| Error::broken(format_args!("the sealed {purpose} of {} does not open under its key", id.simple())))
+        open().ok_or_else(|| {
+            Error::broken(format_args!("the sealed {purpose} of {} does not open under its key", id.simple()))
+        })
     }
 }
 

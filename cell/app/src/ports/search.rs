@@ -42,7 +42,13 @@ pub trait Search: Send + Sync {
         most: Option<usize>,
     ) -> Result<HashMap<Blind, Postings>>;
     /// The nearest passages, with their cosines.
-    async fn nearest(&self, scope: &ReadScope, conditions: &Conditions, vector: &[f32], limit: usize) -> Result<Vec<(Spot, f32)>>;
+    async fn nearest(
+        &self,
+        scope: &ReadScope,
+        conditions: &Conditions,
+        vector: &[f32],
+        limit: usize,
+    ) -> Result<Vec<(Spot, f32)>>;
     /// Those of the spots that are still in scope and meet the conditions, in no order.
     async fn fetch(&self, scope: &ReadScope, conditions: &Conditions, spots: &[Spot]) -> Result<Vec<Found>>;
     /// The steering that is in force, with content, in the order of its promotion.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use oml_domain::{
-    Digest, Epoch, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq, ServeId, TenantId,
-    Timestamp, can, review::Serve,
+    Digest, Epoch, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq, ServeId,
+    TenantId, Timestamp, can, review::Serve,
 };
 use uuid::Uuid;
 
@@ -142,7 +142,13 @@ pub trait Lists: Send + Sync {
     /// Promoted memories with content, by workarea and then as written.
     async fn promoted(&self, scope: &ReadScope, after: Option<(Name, Seq)>, limit: usize) -> Result<Vec<Row>>;
     /// The scope's principal's own memories in these states, with content, newest first.
-    async fn own(&self, scope: &ReadScope, states: &[MemoryState], before: Option<Seq>, limit: usize) -> Result<Vec<Row>>;
+    async fn own(
+        &self,
+        scope: &ReadScope,
+        states: &[MemoryState],
+        before: Option<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Row>>;
     /// How many held memories the scope's principal has, counted up to `most`.
     async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64>;
     async fn backlog(&self, scope: &ReadScope) -> Result<Backlog>;

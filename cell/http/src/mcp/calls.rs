@@ -44,7 +44,8 @@ pub async fn call(session: &Session<can::Read>, tool: Tool, mut arguments: Map<S
 }
 
 /// The arguments that are not text. Some clients send those as JSON in a string.
-const STRUCTURED: [&str; 9] = ["tags", "entities", "derives_from", "metadata", "filter", "limit", "max_tokens", "passage", "confidence"];
+const STRUCTURED: [&str; 9] =
+    ["tags", "entities", "derives_from", "metadata", "filter", "limit", "max_tokens", "passage", "confidence"];
 
 fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
     for (_, value) in arguments.iter_mut().filter(|(name, _)| STRUCTURED.contains(&name.as_str())) {
@@ -58,7 +59,9 @@ fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
 fn explained(written: &Written) -> Value {
     let mut answer = json!(written);
     answer["message"] = match (written.duplicate, written.state) {
-        (false, MemoryState::Held) => "Held for review. Nobody can recall it until someone else approves it; do not write it again.",
+        (false, MemoryState::Held) => {
+            "Held for review. Nobody can recall it until someone else approves it; do not write it again."
+        }
         (true, MemoryState::Held) => "You wrote this before, and it still awaits review.",
         (false, _) => "Stored. It can be recalled now.",
         (true, _) => "This is known already, and can be recalled.",

@@ -21,7 +21,9 @@ use rmcp::{
         PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
-    transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager},
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
 };
 
 use self::tools::Tool;
@@ -63,20 +65,31 @@ impl ServerHandler for Handler {
     }
 
     /// A key that cannot write is not offered the tools that do.
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, context: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         let writes = session(&context)?.for_action::<can::Write>().is_ok();
         let offered = Tool::ALL.into_iter().filter(|tool| writes || !tool.is_for_writers());
         Ok(ListToolsResult::with_all_items(offered.map(|tool| tool.definition().clone()).collect()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::named(&request.name).ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
-        Ok(CallToolResponse::from(match calls::call(session(&context)?, tool, request.arguments.unwrap_or_default()).await {
-            Ok(answer) => CallToolResult::structured(answer),
-            Err(error) => {
-                let Problem { code, detail, .. } = error.into();
-                CallToolResult::error(vec![ContentBlock::text(format!("{}: {detail}", code.as_str()))])
-            }
-        }))
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool =
+            Tool::named(&request.name).ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
+        Ok(CallToolResponse::from(
+            match calls::call(session(&context)?, tool, request.arguments.unwrap_or_default()).await {
+                Ok(answer) => CallToolResult::structured(answer),
+                Err(error) => {
+                    let Problem { code, detail, .. } = error.into();
+                    CallToolResult::error(vec![ContentBlock::text(format!("{}: {detail}", code.as_str()))])
+                }
+            },
+        ))
     }
 }

@@ -40,7 +40,8 @@ impl Tool {
         let (name, title, description, required, properties) = self.describe();
         let schema = model::object(json!({"type": "object", "properties": properties, "required": required}));
         // A repeated write is a duplicate, so it changes nothing.
-        let hints = ToolAnnotations::new().read_only(self.is_read_only()).destructive(false).idempotent(true).open_world(false);
+        let hints =
+            ToolAnnotations::new().read_only(self.is_read_only()).destructive(false).idempotent(true).open_world(false);
         model::Tool::new(name, description, schema).with_title(title).with_annotations(hints)
     }
 

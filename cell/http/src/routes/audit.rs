@@ -18,7 +18,10 @@ pub fn routes() -> Routes {
 
 /// Read the signed journal
 #[utoipa::path(get, path = "/v1/journal", tag = "audit", params(JournalQuery), responses((status = OK, body = Page<SignedEntry>)))]
-async fn journal(Allowed(session): Allowed<can::Audit>, Query(query): Query<JournalQuery>) -> Answer<Page<SignedEntry>> {
+async fn journal(
+    Allowed(session): Allowed<can::Audit>,
+    Query(query): Query<JournalQuery>,
+) -> Answer<Page<SignedEntry>> {
     Ok(Json(session.journal(query).await?))
 }
 

@@ -13,7 +13,11 @@ use super::Routes;
 use crate::extract::{Allowed, Answer};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(issue_key, list_keys)).routes(routes!(rotate_key)).routes(routes!(revoke_key)).routes(routes!(me))
+    Routes::new()
+        .routes(routes!(issue_key, list_keys))
+        .routes(routes!(rotate_key))
+        .routes(routes!(revoke_key))
+        .routes(routes!(me))
 }
 
 /// Issue a key, whose secret is shown once
@@ -30,7 +34,11 @@ async fn list_keys(Allowed(session): Allowed<can::Manage>, Query(paging): Query<
 
 /// Replace a key with one that differs only in id and secret
 #[utoipa::path(post, path = "/v1/keys/{id}/rotate", tag = "keys", params(("id" = KeyId, Path)), request_body = Rotation, responses((status = OK, body = IssuedKey)))]
-async fn rotate_key(Allowed(session): Allowed<can::Manage>, Path(id): Path<KeyId>, Body(rotation): Body<Rotation>) -> Answer<IssuedKey> {
+async fn rotate_key(
+    Allowed(session): Allowed<can::Manage>,
+    Path(id): Path<KeyId>,
+    Body(rotation): Body<Rotation>,
+) -> Answer<IssuedKey> {
     Ok(Json(session.rotate_key(id, rotation).await?))
 }
 

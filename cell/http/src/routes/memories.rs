@@ -31,7 +31,10 @@ async fn remember(Allowed(session): Allowed<can::Write>, Body(memory): Body<NewM
 
 /// Write up to 500 claims
 #[utoipa::path(post, path = "/v1/memories/batch", tag = "memories", request_body = NewMemories<NewMemory>, responses((status = OK, body = Results<Written>)))]
-async fn remember_all(Allowed(session): Allowed<can::Write>, Body(batch): Body<NewMemories<Box<RawValue>>>) -> Answer<Results<Written>> {
+async fn remember_all(
+    Allowed(session): Allowed<can::Write>,
+    Body(batch): Body<NewMemories<Box<RawValue>>>,
+) -> Answer<Results<Written>> {
     Ok(Json(session.remember_all(items("items", &batch.items)?).await?.into_iter().collect()))
 }
 

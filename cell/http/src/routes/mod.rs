@@ -14,5 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 type Routes = OpenApiRouter<Arc<Cell>>;
 
 pub fn all() -> Routes {
-    [memories::routes(), reviews::routes(), workareas::routes(), keys::routes(), audit::routes()].into_iter().fold(Routes::new(), Routes::merge)
+    [memories::routes(), reviews::routes(), workareas::routes(), keys::routes(), audit::routes()]
+        .into_iter()
+        .fold(Routes::new(), Routes::merge)
 }

@@ -14,25 +14,39 @@ use super::Routes;
 use crate::extract::{Allowed, Answer, items};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(next_reviews)).routes(routes!(verdict)).routes(routes!(verdicts)).routes(routes!(release))
+    Routes::new()
+        .routes(routes!(next_reviews))
+        .routes(routes!(verdict))
+        .routes(routes!(verdicts))
+        .routes(routes!(release))
 }
 
 /// Lease the oldest held memories that this key may judge
 #[utoipa::path(post, path = "/v1/reviews/next", tag = "reviews", request_body = NextReviews, responses((status = OK, body = Items<Serve>)))]
-async fn next_reviews(Allowed(session): Allowed<can::Review>, Body(request): Body<NextReviews>) -> Answer<Items<Serve>> {
+async fn next_reviews(
+    Allowed(session): Allowed<can::Review>,
+    Body(request): Body<NextReviews>,
+) -> Answer<Items<Serve>> {
     Ok(Json(Items { items: session.next_reviews(request).await? }))
 }
 
 /// Approve or reject a served memory
 #[utoipa::path(post, path = "/v1/reviews/{serve_id}/verdict", tag = "reviews", params(("serve_id" = ServeId, Path)), request_body = Verdict, responses((status = OK, body = Standing)))]
-async fn verdict(Allowed(session): Allowed<can::Review>, Path(serve_id): Path<ServeId>, Body(verdict): Body<Verdict>) -> Answer<Standing> {
+async fn verdict(
+    Allowed(session): Allowed<can::Review>,
+    Path(serve_id): Path<ServeId>,
+    Body(verdict): Body<Verdict>,
+) -> Answer<Standing> {
     let Verdict { digest, decision, reason } = verdict;
     Ok(Json(session.verdict(ServeVerdict { serve_id, digest, decision, reason }).await?))
 }
 
 /// Give up to 500 verdicts
 #[utoipa::path(post, path = "/v1/reviews/verdicts", tag = "reviews", request_body = Verdicts<ServeVerdict>, responses((status = OK, body = Results<Standing>)))]
-async fn verdicts(Allowed(session): Allowed<can::Review>, Body(batch): Body<Verdicts<Box<RawValue>>>) -> Answer<Results<Standing>> {
+async fn verdicts(
+    Allowed(session): Allowed<can::Review>,
+    Body(batch): Body<Verdicts<Box<RawValue>>>,
+) -> Answer<Results<Standing>> {
     Ok(Json(session.verdicts(items("verdicts", &batch.verdicts)?).await?.into_iter().collect()))
 }
 

@@ -13,7 +13,10 @@ use super::Routes;
 use crate::extract::{Allowed, Answer};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(create_workarea, list_workareas)).routes(routes!(get_workarea)).routes(routes!(set_policy))
+    Routes::new()
+        .routes(routes!(create_workarea, list_workareas))
+        .routes(routes!(get_workarea))
+        .routes(routes!(set_policy))
 }
 
 /// Create a workarea
@@ -36,6 +39,10 @@ async fn get_workarea(Allowed(session): Allowed<can::Read>, Path(name): Path<Nam
 
 /// Change a workarea's policy
 #[utoipa::path(post, path = "/v1/workareas/{name}/policy", tag = "workareas", params(("name" = Name, Path)), request_body = PolicyChange, responses((status = OK, body = Workarea)))]
-async fn set_policy(Allowed(session): Allowed<can::Manage>, Path(name): Path<Name>, Body(change): Body<PolicyChange>) -> Answer<Workarea> {
+async fn set_policy(
+    Allowed(session): Allowed<can::Manage>,
+    Path(name): Path<Name>,
+    Body(change): Body<PolicyChange>,
+) -> Answer<Workarea> {
     Ok(Json(session.set_policy(name, change).await?))
 }

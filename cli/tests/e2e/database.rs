@@ -1,0 +1,125 @@
+//! What the database enforces by itself, and what a dump of it shows.
+
+use serde_json::json;
+use tokio_postgres::{Client, error::SqlState};
+
+use crate::world::{Tenant, connect, text, world};
+
+async fn as_process(process: &str, tenant: &Tenant) -> Client {
+    let client = connect(&world().login(process)).await;
+    client.execute("select set_config('oml.tenant', $1, false)", &[&tenant.id]).await.unwrap();
+    client
+}
+
+async fn count(client: &Client, rows: &str) -> i64 {
+    client.query_one(&format!("select count(*) from {rows}"), &[]).await.unwrap().get(0)
+}
+
+async fn is_denied(client: &Client, statement: &str) -> bool {
+    client.batch_execute(statement).await.is_err_and(|error| error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE))
+}
+
+/// Every table that holds a tenant's rows.
+pub async fn tenant_tables(owner: &Client) -> Vec<String> {
+    let all = "select tablename::text from pg_tables where schemaname = 'public'
+               and tablename not in ('tenants', 'vector_space', 'refinery_schema_history')";
+    owner.query(all, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+}
+
+/// All of a tenant's rows, as text.
+pub async fn dump(tenant: &Tenant) -> String {
+    let (owner, mut dump) = (world().database().await, String::new());
+    for table in tenant_tables(&owner).await {
+        let rows =
+            owner.query(&format!("select t::text from {table} t where tenant = '{}'", tenant.id), &[]).await.unwrap();
+        dump.extend(rows.iter().map(|row| row.get::<_, &str>(0)));
+    }
+    dump
+}
+
+/// A tenant with a row in every table.
+async fn busy_tenant() -> Tenant {
+    let tenant = world().tenant().await;
+    tenant.writer.once("first").remember("Ask the zymurgist.", json!({})).await;
+    assert_eq!(tenant.dreamer.try_judge(&tenant.dreamer.serves().await[0], "approve", Some("Checked.")).await.0, 200);
+    tenant
+}
+
+#[tokio::test]
+async fn the_servers_role_cannot_read_or_write_another_tenant() {
+    let (ours, theirs, owner) = (busy_tenant().await, busy_tenant().await, world().database().await);
+    let (server, unfenced) = (as_process("server", &ours).await, connect(&world().login("server")).await);
+    for table in tenant_tables(&owner).await {
+        let of = |tenant: &Tenant| format!("{table} where tenant = '{}'", tenant.id);
+        assert!(count(&owner, &of(&theirs)).await > 0, "this test leaves {table} empty");
+        assert!(count(&server, &of(&ours)).await > 0, "{table}");
+        assert_eq!(count(&server, &format!("{table} where tenant <> '{}'", ours.id)).await, 0, "{table}");
+        assert_eq!(count(&unfenced, &table).await, 0, "{table}");
+        assert_eq!(
+            count(&owner, &format!("pg_class where oid = '{table}'::regclass and relforcerowsecurity")).await,
+            1,
+            "{table}"
+        );
+    }
+    assert!(is_denied(&server, &format!("insert into journal values ('{}', 1000, '', '')", theirs.id)).await);
+    assert!(is_denied(&server, "set row_security = off; select from journal").await);
+}
+
+#[tokio::test]
+async fn the_journal_cannot_be_changed() {
+    let (tenant, owner) = (busy_tenant().await, world().database().await);
+    let (server, before) = (as_process("server", &tenant).await, tenant.journal().await);
+    let ours = format!("where tenant = '{}'", tenant.id);
+    for change in [format!("update journal set event = '' {ours}"), format!("delete from journal {ours}")] {
+        assert!(is_denied(&server, &change).await && is_denied(&owner, &change).await, "{change}");
+    }
+    for change in [
+        "truncate journal",
+        "drop table journal",
+        "alter table journal disable trigger append_only",
+        "alter table journal disable row level security",
+        "set session_replication_role = replica",
+    ] {
+        assert!(is_denied(&server, change).await, "{change}");
+    }
+    assert_eq!(tenant.journal().await, before);
+}
+
+#[tokio::test]
+async fn the_indexers_role_reads_only_promoted_ciphertext_and_writes_only_vectors() {
+    let tenant = busy_tenant().await;
+    tenant.writer.remember("Still held.", json!({})).await;
+    let indexer = as_process("indexer", &tenant).await;
+    assert_eq!(
+        (count(&as_process("server", &tenant).await, "contents").await, count(&indexer, "contents").await),
+        (2, 1)
+    );
+    for statement in [
+        "select from journal",
+        "select from notes",
+        "select record from memories",
+        "update passages set timed = true",
+        "delete from passages",
+    ] {
+        assert!(is_denied(&indexer, statement).await, "{statement}");
+    }
+}
+
+#[tokio::test]
+async fn a_dump_shows_no_word_and_no_secret() {
+    let (tenant, word) = (world().tenant().await, "zymurgist");
+    let (writer, fields) =
+        (tenant.admin.issue("writer", word, "main").await, ["title", "subject", "key", "thread", "correlation_id"]);
+    let mut claim = json!({"text": word, "tags": [word], "entities": [word], "metadata": {word: word}});
+    fields.iter().for_each(|field| claim[field] = word.into());
+    let id = writer.once(word).post("/v1/memories", claim).await["id"].clone();
+    tenant.dreamer.try_judge(&tenant.dreamer.serves().await[0], "approve", Some(word)).await;
+    assert_eq!(tenant.reader.recall(word, json!({"filter": {"subject": word}})).await, [text(&id)]);
+
+    let dump = dump(&tenant).await;
+    assert!(dump.contains(text(&id)));
+    let digest = oml_api::crypto::sha256(&[word.as_bytes()]).to_string();
+    for needle in [word, &digest, writer.secret.rsplit('_').next().unwrap()] {
+        assert!(!dump.contains(needle) && !dump.contains(&hex::encode(needle)), "{needle}");
+    }
+}

@@ -1,0 +1,119 @@
+//! Every route against every role. A route that is in the OpenAPI document and not here fails the test.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::world::{Tenant, User, world};
+
+/// Who may call each route: `r`eader, `w`riter, `d`reamer, `a`dmin, `o`perator.
+const MATRIX: &[(&str, &str, &str)] = &[
+    ("GET", "/v1/me", "rwda"),
+    ("POST", "/v1/recall", "rwda"),
+    ("GET", "/v1/memories", "rwda"),
+    ("GET", "/v1/memories/{id}", "rwda"),
+    ("GET", "/v1/workareas", "rwda"),
+    ("GET", "/v1/workareas/{name}", "rwda"),
+    ("POST", "/v1/memories", "wd"),
+    ("POST", "/v1/memories/batch", "wd"),
+    ("GET", "/v1/my-work", "wd"),
+    ("POST", "/v1/reviews/next", "d"),
+    ("POST", "/v1/reviews/verdicts", "d"),
+    ("POST", "/v1/reviews/{serve_id}/verdict", "d"),
+    ("POST", "/v1/reviews/{serve_id}/release", "d"),
+    ("POST", "/v1/workareas", "a"),
+    ("POST", "/v1/workareas/{name}/policy", "a"),
+    ("GET", "/v1/keys", "a"),
+    ("POST", "/v1/keys", "a"),
+    ("POST", "/v1/keys/{id}/rotate", "a"),
+    ("POST", "/v1/keys/{id}/revoke", "a"),
+    ("GET", "/v1/journal", "a"),
+    ("GET", "/v1/journal/signers", "a"),
+    ("GET", "/v1/status", "a"),
+    ("GET", "/v1/tenants", "o"),
+    ("POST", "/v1/tenants", "o"),
+    ("GET", "/v1/tenants/{name}", "o"),
+    ("GET", "/v1/cells", "o"),
+    ("POST", "/v1/cells", "o"),
+];
+
+fn holders(tenant: &Tenant) -> [(char, User); 5] {
+    let Tenant { reader, writer, dreamer, admin, .. } = tenant;
+    [
+        ('r', reader.clone()),
+        ('w', writer.clone()),
+        ('d', dreamer.clone()),
+        ('a', admin.clone()),
+        ('o', world().operator()),
+    ]
+}
+
+/// Calls a route on things that do not exist.
+async fn call(user: &User, method: &str, route: &str, body: &str) -> u16 {
+    let fill = |part: &str| if part.starts_with('{') { "0".repeat(32) } else { part.to_owned() };
+    let path = route.split('/').map(fill).collect::<Vec<_>>().join("/");
+    let request = user.client.request(method.parse::<Method>().unwrap(), &path);
+    user.send(if method == "GET" { request } else { request.body(body.to_owned()) }).await.0
+}
+
+#[tokio::test]
+async fn the_matrix_lists_every_documented_route() {
+    let document = world().user("no key").get("/v1/openapi.json").await;
+    let documented: BTreeSet<_> = (document["paths"].as_object().unwrap().iter())
+        .flat_map(|(path, item)| {
+            item.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path.as_str()))
+        })
+        .collect();
+    assert_eq!(documented, MATRIX.iter().map(|(method, path, _)| (method.to_string(), *path)).collect());
+
+    let text = document.to_string();
+    for reference in text.split("\"#/components/schemas/").skip(1) {
+        let name = reference.split('"').next().unwrap();
+        assert!(document["components"]["schemas"][name].is_object(), "the schema {name} is missing");
+    }
+}
+
+#[tokio::test]
+async fn each_route_admits_its_roles_and_no_others() {
+    let tenant = world().tenant().await;
+    let revoked = tenant.admin.issue("admin", "former", "root").await;
+    tenant.admin.post(&format!("/v1/keys/{}/revoke", revoked.key_id()), json!({})).await;
+    for (method, route, allowed) in MATRIX {
+        for (role, user) in holders(&tenant) {
+            let status = call(&user, method, route, "{}").await;
+            assert_eq!(status == 403, !allowed.contains(role), "{method} {route} as {role}: {status}");
+            assert!(![401, 405, 503].contains(&status), "{method} {route} as {role}: {status}");
+        }
+        assert_eq!(call(&world().user("no key"), method, route, "{}").await, 401, "{method} {route}");
+        if *allowed != "o" {
+            assert_eq!(call(&revoked, method, route, "{}").await, 401, "{method} {route}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_route_refuses_a_bad_body_and_changes_nothing() {
+    let tenant = world().tenant().await;
+    let before = tenant.journal().await.len();
+    let deep = format!("{{\"metadata\":{}1{}}}", "[".repeat(5000), "]".repeat(5000));
+    for (_, route, allowed) in MATRIX.iter().filter(|(method, ..)| *method == "POST") {
+        let (_, user) = holders(&tenant).into_iter().find(|(role, _)| allowed.contains(*role)).unwrap();
+        for (body, statuses) in
+            [("{", &[400][..]), ("\u{0}", &[400]), ("7", &[422]), ("{\"misspelt\":1}", &[422]), (&deep, &[400, 422])]
+        {
+            let status = call(&user, "POST", route, body).await;
+            assert!(statuses.contains(&status), "{route} with {body:.40}: {status}");
+        }
+    }
+    assert_eq!(tenant.journal().await.len(), before);
+}
+
+#[tokio::test]
+async fn internal_routes_cannot_be_reached_through_the_router() {
+    let tenant = world().tenant().await;
+    for user in [&tenant.admin, &world().operator()] {
+        assert_eq!(user.try_post("/internal/v1/tenants", json!({})).await.0, 404);
+        assert_eq!(user.try_get("/internal/v1/map").await.0, 404);
+    }
+}
