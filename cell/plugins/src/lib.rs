@@ -1,8 +1,10 @@
 //! The embedder and other plugins.
 
 mod minilm;
+mod scanner;
 
 pub use minilm::{MiniLm, MiniLmError, ModelFile, ModelSource};
+pub use scanner::RuleScanner;
 
 impl oml_app::ports::Embedder for MiniLm {
     fn fingerprint(&self) -> &str {
