@@ -1,0 +1,72 @@
+//! The text that the parsers write, with one separator between any two runs.
+
+use std::io::{self, Write};
+
+/// Where several meet, the widest stands for all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    None,
+    Space,
+    Cell,
+    Line,
+    Paragraph,
+}
+
+pub struct Prose<'a> {
+    output: &'a mut dyn Write,
+    /// `None` until there is some text.
+    gap: Option<Gap>,
+    aside: String,
+}
+
+impl<'a> Prose<'a> {
+    pub fn new(output: &'a mut dyn Write) -> Self {
+        Self { output, gap: None, aside: String::new() }
+    }
+
+    pub fn text(&mut self, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        if self.gap >= Some(Gap::Line) {
+            self.write_aside()?;
+        }
+        self.output.write_all(match self.gap.replace(Gap::None) {
+            None | Some(Gap::None) => b"",
+            Some(Gap::Space) => b" ",
+            Some(Gap::Cell) => b"\t",
+            Some(Gap::Line) => b"\n",
+            Some(Gap::Paragraph) => b"\n\n",
+        })?;
+        self.output.write_all(text.as_bytes())
+    }
+
+    pub fn gap(&mut self, gap: Gap) {
+        self.gap = self.gap.map(|pending| pending.max(gap));
+    }
+
+    /// Text such as a picture's description. It waits for the end of the line, so that it splits no sentence.
+    pub fn aside(&mut self, text: &str) {
+        self.aside.push_str(text);
+    }
+
+    pub fn end_aside(&mut self) {
+        if !self.aside.is_empty() && !self.aside.ends_with('\n') {
+            self.aside.push('\n');
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.write_aside()?;
+        self.output.flush()
+    }
+
+    fn write_aside(&mut self) -> io::Result<()> {
+        let aside = std::mem::take(&mut self.aside);
+        match (aside.trim(), self.gap) {
+            ("", _) => Ok(()),
+            (aside, None) => write!(self.output, "{aside}"),
+            (aside, Some(_)) => write!(self.output, "\n{aside}"),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+use super::*;
+
+#[tokio::test]
+async fn a_page_gives_what_a_reader_sees() {
+    let page = r#"<!doctype html><title>Q&amp;A</title><style>p { color: red }</style>
+        <script>let a = "<p>code</p>";</script><!-- remark -->
+        <p>Caf&eacute;   <b>op</b>ens <img src=x alt="A door"> at&nbsp;&#57;.<br>Come in.
+        <table><tr><th>Day<th>Hours<tr><td>Mon<td>9</table><pre>a  b</pre><p hidden>Unseen"#;
+    let text = "Q&A\n\nCafé opens at 9.\nA door\nCome in.\n\nDay\tHours\nMon\t9\n\na  b\n\nUnseen";
+    assert_eq!(text_of("text/html", page).await, text);
+}
+
+#[tokio::test]
+async fn the_charset_reaches_the_child() {
+    assert_eq!(text_of("text/html; charset=iso-8859-1", b"<p>caf\xe9").await, "café");
+}
+
+#[tokio::test]
+async fn a_page_of_scripts_has_no_text() {
+    assert_eq!(read("text/html", "<body> <script>go()</script> </body>").await.0, Reading::NoText);
+}
+
+#[tokio::test]
+async fn depth_is_no_obstacle() {
+    assert_eq!(text_of("text/html", "<div><b>".repeat(50_000) + "deep").await, "deep");
+}
