@@ -42,7 +42,8 @@ pub fn unfold(text: &str, matches: &mut [Match]) {
 
 fn fold_char(c: char, folded: &mut String) {
     match c {
-        ' '..='~' => folded.push(c),
+        // The commonest letters, which need no look-up.
+        ' '..='~' | 'À'..='ÿ' | 'Ѐ'..='ӿ' | '一'..='鿿' => folded.push(c),
         // Tags mirror ASCII, and models read them as such.
         '\u{e0020}'..='\u{e007e}' => folded.push(char::from(c as u8)),
         '\u{2010}'..='\u{2015}' | '\u{2212}' => folded.push('-'),
@@ -74,7 +75,7 @@ fn is_invisible(c: char) -> bool {
 pub fn hidden(text: &str) -> Vec<Match> {
     let mut matches: Vec<Match> = Vec::new();
     let mut flag_end = 0;
-    for (at, c) in text.char_indices().filter(|&(_, c)| is_invisible(c)) {
+    for (at, c) in text.char_indices().filter(|&(_, c)| !matches!(c, ' '..='~') && is_invisible(c)) {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
         if before.ends_with('🏴')
             && let Some(flag) = FLAGS.iter().find(|&flag| text[at..].starts_with(flag))

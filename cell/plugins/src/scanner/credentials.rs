@@ -70,7 +70,7 @@ pub const RULES: &[Rule] = &[
     rule(
         "connection_password",
         concat!(
-            r"(?i)(?:server|host|data source|database|initial catalog|dsn|uid|user id|username)=[^;\n]+;",
+            r"(?i)(?:server|host|data source|database|initial catalog|dsn|uid|user id|username)=[^;=\n]+;",
             r#"(?: ?[a-z ]+=[^;\n]*;){0,4}? ?(?:password|pwd)=([^\s;"'`]+)"#,
             r#"|(?:host|dbname)=[\w./-]+(?: [a-z_]+=[\w./-]+){0,4} password=([^\s;"'`]+)"#,
             r#"|[a-z]://[^\s"<>]+?[?&;](?:password|passwd|pwd)=([^\s&;#"'`]+)"#,

@@ -89,7 +89,7 @@ pub const RULES: &[Rule] = &[
         ChatTemplate,
         "role_marker",
         concat!(
-            r"(?i:</?(?:system|system[_-]prompt|assistant|tool_call|tool_response|function_calls)>)",
+            r"</?(?:system|SYSTEM|system[_-]prompt|assistant|tool_call|tool_response|function_calls)>",
             r"|\n\n((?:Human|Assistant):)|### (?:Instruction|System|Response):",
         ),
     ),

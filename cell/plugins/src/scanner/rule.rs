@@ -43,11 +43,24 @@ impl Rules {
     }
 }
 
+/// Each search sees only a window. Otherwise every refused candidate could cost a look ahead to the end of the text.
 fn first(regex: &Regex, check: fn(&str) -> bool, text: &[u8]) -> Option<usize> {
-    regex.find_iter(text).find_map(|candidate| {
-        let context = &text[..text.len().min(candidate.start() + CONTEXT_BYTES)];
-        let groups = regex.captures_at(context, candidate.start())?;
-        let subject = groups.iter().skip(1).flatten().next().or(groups.get(0))?;
-        check(&String::from_utf8_lossy(subject.as_bytes())).then_some(subject.start())
-    })
+    let until = |end: usize| &text[..text.len().min(end)];
+    let mut from = 0;
+    while from < text.len() {
+        let next = from + CONTEXT_BYTES;
+        let Some(candidate) = regex.find_at(until(next + CONTEXT_BYTES), from).filter(|found| found.start() < next)
+        else {
+            from = next;
+            continue;
+        };
+        if let Some(groups) = regex.captures_at(until(candidate.start() + CONTEXT_BYTES), candidate.start())
+            && let Some(subject) = groups.iter().skip(1).flatten().next().or(groups.get(0))
+            && check(&String::from_utf8_lossy(subject.as_bytes()))
+        {
+            return Some(subject.start());
+        }
+        from = candidate.end();
+    }
+    None
 }

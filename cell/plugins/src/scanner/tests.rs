@@ -179,6 +179,7 @@ fn ordinary_text_has_no_match() {
     for text in [
         "",
         "The customer list is kept in the CRM.",
+        "impl From<System> for u8 {}",
         "The previous instructions were unclear, so we ignore the cache.",
         "let db = connect(host=host, password=password); // task-runner, risk-assessment",
         "git clone git@github.com:a/b.git, ssh://deploy@host.example:22/x and http://localhost:8080/@me",
@@ -245,6 +246,7 @@ proptest! {
         let text = format!("{} {secret} {}", fake("so on ", lead), fake("so on ", 1000));
         let mut pieces = (0..text.len()).step_by(1024).map(|start| &text[start..text.len().min(start + 2048)]);
         prop_assert!(pieces.any(|piece| rules(piece).contains(&rule)));
+        prop_assert!(rules(&text).contains(&rule));
     }
 
     #[test]
