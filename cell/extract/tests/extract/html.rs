@@ -24,3 +24,8 @@ async fn a_page_of_scripts_has_no_text() {
 async fn depth_is_no_obstacle() {
     assert_eq!(text_of("text/html", "<div><b>".repeat(50_000) + "deep").await, "deep");
 }
+
+#[tokio::test]
+async fn a_reading_can_move_between_threads() {
+    assert_eq!(tokio::spawn(text_of("text/html", "<p>moved")).await.unwrap(), "moved");
+}
