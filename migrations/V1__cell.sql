@@ -74,29 +74,75 @@ create table memories (
   tenant uuid not null,
   id uuid not null,
   seq bigint not null,
-  workarea text collate "C" not null,
-  state text collate "C" not null,
+  written_at timestamptz not null,
+  held_seq bigint not null,
+  held_at timestamptz not null,
   fence bigint not null,
   author uuid not null,
-  held_seq bigint not null,
-  shelved boolean not null,
   supersedes uuid,
-  parents uuid[] not null,
+  shelved boolean not null,
+  workarea text collate "C" not null,
+  state text collate "C" not null,
+  retention text collate "C",
   record text not null,
+  parents uuid[] not null,
   primary key (id, tenant)
 );
+-- Every row is in this one. Only a statement that repeats its condition can use it.
+create index memories_all on memories (tenant, seq) where seq > 0;
+create index memories_simulated on memories (tenant, fence) where fence > 0;
+create index memories_retained on memories (retention, workarea, tenant, written_at) where retention is not null and state <> 'erased';
 create index memories_queue on memories (workarea, tenant, held_seq) where state = 'held';
 create index memories_promoted on memories (workarea, tenant, seq) where state = 'promoted';
 create index memories_unserved on memories (author, tenant, state, seq) where not shelved;
 create index memories_corrections on memories (supersedes) where state = 'held' and supersedes is not null;
 
+-- `derives_from`, read the other way.
+create table descents (
+  tenant uuid not null,
+  parent uuid not null,
+  child uuid not null,
+  primary key (tenant, parent, child)
+);
+
+-- The memories that cite a file and are not erased, by the position at which they were written.
+create table citations (
+  tenant uuid not null,
+  file uuid not null,
+  seq bigint not null,
+  memory uuid not null,
+  primary key (tenant, file, seq)
+);
+
+create table proposals (
+  tenant uuid not null,
+  id uuid not null,
+  seq bigint not null,
+  pending boolean not null,
+  memory uuid,
+  record text not null,
+  primary key (id, tenant)
+);
+create index on proposals (tenant, seq) where pending;
+create index on proposals (memory) where pending;
+
+create table erasures (
+  tenant uuid not null,
+  id uuid not null,
+  open boolean not null,
+  record text not null,
+  primary key (id, tenant)
+);
+create index on erasures (tenant) where open;
+
 -- Side state: from nothing else ------------------------------------------------------------------------------------
 
 create table tenant_keys (
-  tenant uuid primary key,
+  tenant uuid not null,
   generation integer not null,
   tenant_key bytea not null,
-  index_key bytea not null
+  index_key bytea not null,
+  primary key (tenant, generation)
 );
 
 create table contents (
@@ -121,10 +167,57 @@ create table names (
   tenant uuid not null,
   id uuid not null,
   seq bigint not null,
-  sealed bytea not null,
+  is_principal boolean not null,
+  sealed bytea,
   primary key (id, tenant)
 );
 create index on names (tenant, seq);
+
+-- Under the tenant key: what an erasure or a disclosure was asked for.
+create table asides (
+  tenant uuid not null,
+  id uuid not null,
+  sealed bytea not null,
+  primary key (tenant, id)
+);
+
+-- One row for each object. It is `open` while its uploader may cite it, and `doomed` until its object is deleted.
+create table files (
+  tenant uuid not null,
+  id uuid not null,
+  created_at timestamptz not null default now(),
+  open boolean not null default true,
+  doomed boolean not null default false,
+  uploader uuid,
+  subject bigint not null default 0,
+  digest uuid,
+  wrapped_key bytea,
+  sealed bytea,
+  primary key (id, tenant)
+);
+create index on files (digest);
+create index on files (tenant, created_at) where open;
+create index on files (tenant) where doomed;
+
+create table extracts (
+  tenant uuid not null,
+  file uuid not null,
+  sealed bytea not null,
+  primary key (tenant, file)
+);
+alter table extracts alter sealed set storage external;
+
+-- The read log. Ids are ordered by time.
+create table reads (
+  tenant uuid not null,
+  id uuid not null,
+  at timestamptz not null,
+  key uuid not null,
+  principal uuid not null,
+  path text not null,
+  memories uuid[] not null,
+  primary key (tenant, id)
+);
 
 create table serves (
   tenant uuid not null,
@@ -134,6 +227,7 @@ create table serves (
   round bigint not null,
   expires_at timestamptz not null,
   shown uuid[] not null default '{}',
+  fetched uuid[] not null default '{}',
   used boolean not null default false,
   primary key (id, tenant)
 );
@@ -162,6 +256,7 @@ create table labels (
   primary key (memory, tenant)
 );
 create index on labels (fingerprint);
+create index on labels (subject) where subject <> 0;
 create index on labels (chain) where chain is not null;
 
 -- A memory in the search index. `doc` is the journal position at which it was written.
@@ -211,6 +306,7 @@ create table passages (
   fence bigint not null,
   doc bigint not null,
   passage integer not null,
+  attachment integer,
   span_start integer not null,
   span_end integer not null,
   timed boolean not null,
@@ -259,14 +355,21 @@ create table tenants (id uuid primary key);
 grant select on refinery_schema_history, tenants, vector_space to oml_server, oml_indexer;
 grant insert on vector_space to oml_server, oml_indexer;
 
-grant select, insert on tenants, journal, outbox, tenant_keys, contents, notes, names, labels to oml_server;
-grant select, insert, update on heads, directory, memories, totals to oml_server;
-grant select, insert, update, delete on serves, replays, documents, postings, passages to oml_server;
+grant select, insert on tenants, journal, outbox, reads to oml_server;
+grant select, insert, update on heads, names, asides to oml_server;
+grant select, insert, update, delete on
+  directory, memories, descents, citations, proposals, erasures, labels, documents, postings, passages, totals,
+  tenant_keys, contents, notes, files, extracts, serves, replays
+  to oml_server;
 
-grant select on tenant_keys, contents, passages to oml_indexer;
+grant select on tenant_keys, contents, extracts, citations, passages to oml_indexer;
 grant select (tenant, doc, memory) on documents to oml_indexer;
 grant select (tenant, id, shelved) on memories to oml_indexer;
 grant update (embedding) on passages to oml_indexer;
 create policy find_work on passages for select to oml_indexer using (embedding is null);
 create policy promoted_only on contents as restrictive to oml_indexer
   using ((select m.shelved from memories m where m.id = contents.memory and m.tenant = contents.tenant));
+create policy promoted_only on extracts as restrictive to oml_indexer using (exists (
+  select from citations c, memories m
+  where c.tenant = extracts.tenant and c.file = extracts.file and m.id = c.memory and m.tenant = c.tenant and m.shelved
+));

@@ -18,6 +18,9 @@ pub struct Provision {
     pub admin_key_hash: Digest,
 }
 
+/// `POST /internal/v1/tenants/{id}/rebuild`: make a tenant's projections and indexes again, from its journal and content.
+pub const REBUILD_PATH: &str = "/internal/v1/tenants/{id}/rebuild";
+
 /// The route that takes a [`Provision`].
 pub const PROVISION_PATH: &str = "/internal/v1/tenants";
 

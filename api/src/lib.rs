@@ -1,8 +1,10 @@
 //! Wire types, the key format and typed HTTP clients.
 
+pub mod attachments;
 mod client;
 pub mod control;
 pub mod crypto;
+pub mod erasures;
 pub mod internal;
 pub mod journal;
 mod key;
@@ -10,9 +12,12 @@ pub mod keys;
 pub mod memories;
 mod page;
 mod problem;
+pub mod proposals;
 pub mod recall;
+pub mod retirement;
 pub mod reviews;
 pub mod server;
+pub mod simulations;
 pub mod workareas;
 
 pub use client::{Client, ClientError, IDEMPOTENCY_HEADER, SUBJECT_HEADER};

@@ -1,11 +1,11 @@
 //! Writing and reading memories.
 
-use oml_domain::{Claim, Envelope, MemoryId, MemoryState, Name, Seq, Tier, Timestamp, claim};
+use oml_domain::{Claim, Envelope, MemoryId, MemoryState, Name, Seq, SimulationId, Tier, Timestamp, claim};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Client, ClientError, Page, Results, null_as_default};
+use crate::{Client, ClientError, Page, Results, attachments::Cited, null_as_default};
 
 /// A claim to hold for review.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -29,7 +29,7 @@ pub struct NewMemory {
     pub entities: Vec<String>,
     /// The conversation or document that the memory is part of.
     pub thread: Option<String>,
-    /// `fact` by default. `steering` makes it a standing instruction.
+    /// By default that of the memory that it supersedes, or else `fact`. `steering` makes it a standing instruction.
     pub kind: Option<Name>,
     pub tier: Option<Tier>,
     /// From 0 to 1.
@@ -44,18 +44,37 @@ pub struct NewMemory {
     pub supersedes: Option<MemoryId>,
     pub correlation_id: Option<String>,
     pub causation_id: Option<String>,
+    /// A class whose lifetime the workarea's policy sets.
+    pub retention: Option<Name>,
+    /// Files that this key has uploaded or can read.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub attachments: Vec<Cited>,
+    /// Writes it into a simulation that this key is in the audience of.
+    pub simulation: Option<SimulationId>,
 }
 
 impl NewMemory {
-    /// The part to seal, and the part that stays in the clear.
+    /// The part to seal, as yet without attachments, and the part that stays in the clear.
     pub fn split(self) -> (Claim, Envelope) {
         let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id, .. } =
             self;
-        let Self { kind, tier, confidence, occurred_at, valid_from, valid_until, derives_from, .. } = self;
+        let Self { kind, tier, confidence, occurred_at, valid_from, valid_until, retention, derives_from, .. } = self;
         let kind = kind.unwrap_or_else(claim::default_kind);
         (
-            Claim { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id },
-            Envelope { kind, tier, confidence, occurred_at, valid_from, valid_until, derives_from },
+            Claim {
+                text,
+                title,
+                subject,
+                key,
+                tags,
+                metadata,
+                entities,
+                thread,
+                correlation_id,
+                causation_id,
+                attachments: Vec::new(),
+            },
+            Envelope { kind, tier, confidence, occurred_at, valid_from, valid_until, retention, derives_from },
         )
     }
 }
@@ -95,7 +114,13 @@ pub struct Memory {
     pub supersedes: Option<MemoryId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<MemoryId>,
-    /// Whether `text` was cut to fit a token budget.
+    /// The simulation that it was written in or is tainted by. The mark stays for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<SimulationId>,
+    /// Whether it is served without having been reviewed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub self_signed: bool,
+    /// Whether it was cut to fit a token budget.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
     /// What has happened to it, oldest first. Given when one memory is asked for, and for one's own work.
@@ -109,8 +134,20 @@ impl Memory {
         serde_json::to_string(self).map_or(0, |json| oml_domain::text::estimate_tokens(&json))
     }
 
-    /// Cuts the text to about this many tokens.
+    /// Leaves out the fields that can be long besides the text, if with them it costs more than this without its text.
+    pub fn slim(&mut self, tokens: usize) {
+        let text = std::mem::take(&mut self.claim.text);
+        if self.tokens() > tokens {
+            let Claim { title, subject, key, .. } = std::mem::take(&mut self.claim);
+            (self.claim, self.truncated) = (Claim { title, subject, key, ..Claim::default() }, true);
+            self.envelope.derives_from.clear();
+        }
+        self.claim.text = text;
+    }
+
+    /// Cuts the text to about this many tokens, and the rest to a few times that.
     pub fn shorten(&mut self, tokens: usize) {
+        self.slim(4 * tokens);
         let length = oml_domain::text::prefix_within(&self.claim.text, tokens).len();
         self.truncated |= length < self.claim.text.len();
         self.claim.text.truncate(length);
@@ -129,6 +166,15 @@ pub struct Step {
     pub by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// How a memory is asked for by its id.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Within {
+    /// A self-signed memory is served only to a read that names its workarea.
+    pub workarea: Option<Name>,
 }
 
 /// Which memories to list.

@@ -2,6 +2,7 @@
 
 use oml_domain::{
     Name, Timestamp,
+    attachment::FileDigest,
     recall::{Filter, Mode},
 };
 use serde::{Deserialize, Serialize};
@@ -50,7 +51,7 @@ pub struct Hit {
     pub memory: Memory,
     /// From 0 to 1. It orders the hits of one answer, and means nothing across answers.
     pub score: f32,
-    /// The part that matched, of a text that is searched in parts.
+    /// The part that matched, of an attachment or of a text that is searched in parts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passage: Option<Passage>,
 }
@@ -62,6 +63,12 @@ pub struct Passage {
     /// Where it lies in the whole text, in bytes of UTF-8.
     pub start: usize,
     pub end: usize,
+    /// The file whose text it is of, if it is not of the memory's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<FileDigest>,
+    /// The passage itself, if it is of a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 impl Client {

@@ -1,10 +1,10 @@
 //! Serves and verdicts.
 
-use oml_domain::{Digest, MemoryId, MemoryState, Name, ServeId, Timestamp, review::Decision};
+use oml_domain::{Digest, MemoryId, MemoryState, Name, ServeId, Timestamp, review::Decision, scan::Finding};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Client, ClientError, Empty, Items, Results, memories::Memory};
+use crate::{Client, ClientError, Empty, Items, Results, attachments::Extract, memories::Memory};
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +23,10 @@ pub struct Serve {
     pub digest: Digest,
     pub expires_at: Timestamp,
     pub memory: Memory,
+    /// What the scan found, of the classes that the workarea raises.
+    pub findings: Vec<Finding>,
+    /// The start of the text of each attachment that has any. Every attachment must still be fetched.
+    pub extracts: Vec<Extract>,
     /// The version that it would replace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<Memory>,

@@ -30,6 +30,9 @@ pub fn from_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, Ref
         if !error.is_data() {
             return Refusal::new(Code::Unparsable, format!("The body is not valid JSON: {error}."));
         }
+        // A position means little once the field is named, and nothing for a batch's item or a tool's arguments.
+        let error = error.to_string();
+        let error = error.rsplit_once(" at line ").map_or(error.as_str(), |(what, _)| what);
         match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
             Err(traced) if traced.path().iter().next().is_some() => {
                 Refusal::invalid(format!("`{}`: {error}.", traced.path()))

@@ -1,6 +1,6 @@
 //! The tree of workareas.
 
-use oml_domain::{Name, Policy, PolicyChange, Status};
+use oml_domain::{Name, Policy, PolicyChange, Status, proposal::Relation};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -15,11 +15,38 @@ pub struct NewWorkarea {
     /// How its policy differs from its parent's.
     #[serde(default, deserialize_with = "null_as_default")]
     pub policy: PolicyChange,
+    pub crew: Option<Crew>,
+}
+
+/// Who looks after a workarea.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Crew {
+    pub name: Name,
+    /// The URI of its charter.
+    pub charter: Option<String>,
+    /// A principal.
+    pub manager: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CrewChange {
+    /// Null for none.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(required)]
+    pub crew: Option<Crew>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WorkareaEdge {
+    pub relation: Relation,
+    pub target: Name,
 }
 
 impl NewWorkarea {
     pub fn new(name: Name, parent: Option<Name>) -> Self {
-        Self { name, parent, policy: PolicyChange::default() }
+        Self { name, parent, policy: PolicyChange::default(), crew: None }
     }
 }
 
@@ -30,6 +57,9 @@ pub struct Workarea {
     pub parent: Option<Name>,
     pub status: Status,
     pub policy: Policy,
+    pub crew: Option<Crew>,
+    /// To the workareas that the key reaches.
+    pub edges: Vec<WorkareaEdge>,
 }
 
 impl Client {
@@ -43,6 +73,10 @@ impl Client {
 
     pub async fn workarea(&self, name: &Name) -> Result<Workarea, ClientError> {
         self.get(&format!("/v1/workareas/{name}"), &()).await
+    }
+
+    pub async fn set_crew(&self, name: &Name, crew: Option<Crew>) -> Result<Workarea, ClientError> {
+        self.post(&format!("/v1/workareas/{name}/crew"), &CrewChange { crew }).await
     }
 
     pub async fn set_policy(&self, name: &Name, change: &PolicyChange) -> Result<Workarea, ClientError> {

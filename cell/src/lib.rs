@@ -1,5 +1,6 @@
 //! A cell's processes: the app with its adapters plugged in. The binaries and `oml dev` both start them from here.
 
+mod extractor;
 mod indexer;
 mod server;
 
@@ -8,10 +9,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Context;
 pub use indexer::Indexer;
 use oml_app::ports::{Embedder, Kms};
+pub use oml_extract::{ChildArgs as ExtractArgs, child_main as extract};
 use oml_kms::FileKms;
 pub use oml_kms::create_key_file;
 use oml_plugins::MiniLm;
-pub use oml_postgres::schema;
+pub use oml_postgres::{schema, tables};
 pub use server::{Server, ServerSettings};
 
 /// What every process that can decrypt is given.
@@ -23,11 +25,14 @@ pub struct Storage {
     /// The file that holds the root key
     #[arg(long, env = "OML_ROOT_KEY_FILE")]
     pub root_key_file: PathBuf,
+    /// Earlier root keys, for tenants whose key has not been rotated under the new one yet
+    #[arg(long, env = "OML_OLD_ROOT_KEY_FILES", value_delimiter = ',')]
+    pub old_root_key_files: Vec<PathBuf>,
 }
 
 impl Storage {
     fn kms(&self) -> anyhow::Result<Arc<dyn Kms>> {
-        Ok(Arc::new(FileKms::open(&self.root_key_file)?))
+        Ok(Arc::new(FileKms::open(&self.root_key_file, &self.old_root_key_files)?))
     }
 }
 

@@ -9,11 +9,13 @@ use oml_app::{
     ports::{Clock, Embedder},
 };
 use oml_kms::read_key_file;
+use oml_objects::Bucket;
+use oml_plugins::RuleScanner;
 use oml_postgres::PostgresStore;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::Storage;
+use crate::{Storage, extractor::Extractor};
 
 #[derive(Clone, clap::Args)]
 pub struct ServerSettings {
@@ -22,6 +24,12 @@ pub struct ServerSettings {
     /// The file that holds the key with which the cell signs its journals
     #[arg(long, env = "OML_SIGNING_KEY_FILE")]
     pub signing_key_file: PathBuf,
+    /// The folder for attachments, which every replica must share
+    #[arg(long, env = "OML_OBJECTS_DIR")]
+    pub objects_dir: PathBuf,
+    /// The program whose `extract` command parses files [default: this one]
+    #[arg(long, env = "OML_EXTRACTOR", hide = true)]
+    pub extractor: Option<PathBuf>,
     /// The token with which the control plane calls the cell
     #[arg(long, env = "OML_CLUSTER_TOKEN", hide_env_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub cluster_token: String,
@@ -54,7 +62,18 @@ impl Server {
         let store =
             PostgresStore::open(&settings.storage.database_url, settings.database_connections, embedder.fingerprint())
                 .await?;
-        Ok(Self { cell: Cell::new(Parts { store: Arc::new(store), kms, embedder, clock, signing_key }), settings })
+        let program = settings.extractor.clone().map_or_else(std::env::current_exe, Ok)?;
+        let parts = Parts {
+            store: Arc::new(store),
+            objects: Arc::new(Bucket::folder(&settings.objects_dir)?),
+            scanners: vec![Box::new(RuleScanner::default())],
+            extractor: Arc::new(Extractor(oml_extract::Extractor::new(program))),
+            kms,
+            embedder,
+            clock,
+            signing_key,
+        };
+        Ok(Self { cell: Cell::new(parts), settings })
     }
 
     pub fn cell(&self) -> &Arc<Cell> {

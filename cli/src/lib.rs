@@ -33,6 +33,9 @@ struct Cli {
 /// Carries out this process's command line.
 pub fn run() -> ExitCode {
     let Cli { verb, app } = Cli::parse();
+    if let Verb::Extract(args) = verb {
+        return oml_cell::extract(args);
+    }
     // Starting worker threads would be a good part of a short command's time.
     let mut builder =
         if matches!(verb, Verb::Dev(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };

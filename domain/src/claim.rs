@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use crate::{
     MemoryId, Name, Refusal, Timestamp,
+    attachment::Attachment,
     limits::{self, Limit},
 };
 
@@ -40,6 +41,8 @@ pub struct Claim {
     pub correlation_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub causation_id: Option<String>,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
 }
 
 impl Claim {
@@ -57,6 +60,9 @@ impl Claim {
             thread: optional("thread", self.thread)?,
             correlation_id: optional("correlation_id", self.correlation_id)?,
             causation_id: optional("causation_id", self.causation_id)?,
+            attachments: (self.attachments.into_iter())
+                .map(|file| Ok(Attachment { name: label("attachments.name", file.name)?, ..file }))
+                .collect::<Result<_, Refusal>>()?,
         })
     }
 
@@ -76,9 +82,21 @@ impl Claim {
 
     /// What two writes must share to be duplicates: every field but the correlation ids.
     pub fn identity(&self, envelope: &Envelope) -> impl Serialize {
-        let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id: _, causation_id: _ } =
-            self;
-        (text, title, subject, key, sorted(tags), metadata, sorted(entities), thread, envelope)
+        let Self {
+            text,
+            title,
+            subject,
+            key,
+            tags,
+            metadata,
+            entities,
+            thread,
+            attachments,
+            correlation_id: _,
+            causation_id: _,
+        } = self;
+        let files: Vec<_> = attachments.iter().map(|file| (file.digest, &file.name)).collect();
+        (text, title, subject, key, sorted(tags), metadata, sorted(entities), thread, files, envelope)
     }
 }
 
@@ -110,6 +128,9 @@ pub(crate) fn labels(field: &str, values: Vec<String>, limit: Limit) -> Result<V
     Ok(values)
 }
 
+/// The JSON library reads an object that starts with such a name as something else, so it could not be read back.
+const RESERVED: &str = "$serde_json::private";
+
 pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
     fn depth(value: &Value) -> usize {
         match value {
@@ -117,6 +138,18 @@ pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>
             Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
             _ => 0,
         }
+    }
+    fn is_reserved(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(is_reserved),
+            Value::Object(fields) => {
+                fields.iter().any(|(name, inner)| name.starts_with(RESERVED) || is_reserved(inner))
+            }
+            _ => false,
+        }
+    }
+    if map.values().any(is_reserved) {
+        return Err(Refusal::invalid(format!("A name in `metadata` cannot start with `{RESERVED}`.")));
     }
     limits::METADATA_DEPTH.check("metadata", 1 + map.values().map(depth).max().unwrap_or(0))?;
     limits::METADATA.check("metadata", serde_json::to_vec(&map).map_or(usize::MAX, |json| json.len()))?;
@@ -176,6 +209,9 @@ pub struct Envelope {
     /// Exclusive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Timestamp>,
+    /// A class whose lifetime the workarea's policy sets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Name>,
     /// The memories that this one was concluded from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub derives_from: Vec<MemoryId>,
@@ -190,6 +226,7 @@ impl Default for Envelope {
             occurred_at: None,
             valid_from: None,
             valid_until: None,
+            retention: None,
             derives_from: Vec::new(),
         }
     }
@@ -253,9 +290,13 @@ mod tests {
     }
 
     #[test]
-    fn blank_values_are_refused() {
-        for fields in [json!({"text": " \n"}), json!({"text": "x", "subject": ""}), json!({"text": "x", "tags": [""]})]
-        {
+    fn blank_values_and_reserved_names_are_refused() {
+        for fields in [
+            json!({"text": " \n"}),
+            json!({"text": "x", "subject": ""}),
+            json!({"text": "x", "tags": [""]}),
+            json!({"text": "x", "metadata": {"a": [{"!": 1, "$serde_json::private::RawValue": 5}]}}),
+        ] {
             assert_eq!(claim(fields).unwrap_err().code, Code::Invalid);
         }
     }

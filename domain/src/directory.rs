@@ -1,10 +1,10 @@
-//! The small part of a tenant's state that every request needs: its workareas, keys and signers.
+//! The small part of a tenant's state that every request needs: its workareas, keys, simulations and signers.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, KeyId, Name, Signer, Workarea};
+use crate::{Key, KeyId, Name, Signer, SimulationId, Workarea, simulation::Simulation};
 
 /// What the journal says of the tenant as a whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,14 @@ pub struct Tenant {
     pub signers: Vec<Signer>,
     /// The name and version of each plugin that runs.
     pub plugins: Vec<String>,
+    /// The oldest generation of the tenant key that still wraps anything.
+    pub oldest_key: i32,
+}
+
+impl Tenant {
+    pub(crate) fn new(name: Name, signer: Signer) -> Self {
+        Self { name, signers: vec![signer], plugins: Vec::new(), oldest_key: 1 }
+    }
 }
 
 /// One record of a directory, as it is stored.
@@ -23,6 +31,7 @@ pub enum Listing {
     Tenant(Tenant),
     Workarea(Workarea),
     Key(Key),
+    Simulation(Simulation),
 }
 
 impl Listing {
@@ -32,6 +41,7 @@ impl Listing {
             Self::Tenant(_) => "tenant".to_owned(),
             Self::Workarea(workarea) => format!("workarea/{}", workarea.name),
             Self::Key(key) => format!("key/{}", key.id),
+            Self::Simulation(simulation) => format!("simulation/{}", simulation.id),
         }
     }
 }
@@ -43,6 +53,7 @@ pub struct Directory {
     workareas: imbl::OrdMap<Name, Arc<Workarea>>,
     children: imbl::HashMap<Name, imbl::Vector<Name>>,
     keys: imbl::OrdMap<KeyId, Arc<Key>>,
+    simulations: imbl::OrdMap<SimulationId, Arc<Simulation>>,
 }
 
 impl Directory {
@@ -51,6 +62,7 @@ impl Directory {
         match listing {
             Listing::Tenant(tenant) => self.tenant = Some(tenant.into()),
             Listing::Key(key) => drop(self.keys.insert(key.id, key.into())),
+            Listing::Simulation(simulation) => drop(self.simulations.insert(simulation.id, simulation.into())),
             Listing::Workarea(workarea) => {
                 if let (Some(parent), None) = (&workarea.parent, self.workareas.get(&workarea.name)) {
                     self.children.entry(parent.clone()).or_default().push_back(workarea.name.clone());
@@ -72,6 +84,15 @@ impl Directory {
     /// In the order of their ids.
     pub fn keys(&self) -> impl Iterator<Item = &Arc<Key>> {
         self.keys.values()
+    }
+
+    pub fn simulation(&self, id: SimulationId) -> Option<&Simulation> {
+        self.simulations.get(&id).map(Arc::as_ref)
+    }
+
+    /// In the order of their ids.
+    pub fn simulations(&self) -> impl Iterator<Item = &Simulation> {
+        self.simulations.values().map(Arc::as_ref)
     }
 
     pub fn workarea(&self, name: &Name) -> Option<&Workarea> {

@@ -1,11 +1,18 @@
 //! The journal's entries.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Digest, Epoch, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy, PrincipalId, Role, Seq,
-    ServeId, SignerId, Status, TenantId, Timestamp, Workarea,
+    Access, Approver, Digest, Epoch, ErasureId, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy,
+    PrincipalId, ProposalId, Role, Seq, ServeId, SignerId, SimulationId, Status, TenantId, Timestamp, Workarea,
+    erasure::Order,
+    proposal::{Act, Relation},
+    retirement::{Cause, Return},
+    scan::Finding,
+    workarea::Crew,
 };
 
 /// The version of the entry format.
@@ -71,64 +78,98 @@ pub enum Event {
     TenantCreated { name: Name, signer: Signer },
     #[serde(rename = "plugins.changed")]
     PluginsChanged { plugins: Vec<String> },
+    /// From here on, everything is wrapped under this generation of the tenant key.
+    #[serde(rename = "tenant_key.rotated")]
+    TenantKeyRotated { generation: i32 },
+    /// Nothing is wrapped under this generation any more, and the cell has destroyed it.
+    #[serde(rename = "tenant_key.retired")]
+    TenantKeyRetired { generation: i32 },
 
     #[serde(rename = "workarea.created")]
     WorkareaCreated(Workarea),
     #[serde(rename = "workarea.policy_set")]
     PolicySet { workarea: Name, policy: Policy },
+    #[serde(rename = "workarea.crew_set")]
+    CrewSet { workarea: Name, crew: Option<Crew> },
+    #[serde(rename = "workarea.transitioned")]
+    Transitioned { workarea: Name, to: Status },
+    #[serde(rename = "workarea.linked")]
+    WorkareasLinked { source: Name, relation: Relation, target: Name },
 
     #[serde(rename = "key.issued")]
     KeyIssued(Key),
-    /// A rotated key's period of grace began.
+    /// A key was rotated, and works until `at`.
     #[serde(rename = "key.retired")]
-    KeyRetired { key: KeyId, expires_at: Timestamp },
+    KeyRetired { key: KeyId, at: Timestamp },
     #[serde(rename = "key.revoked")]
     KeyRevoked { key: KeyId },
 
+    #[serde(rename = "simulation.opened")]
+    SimulationOpened { simulation: SimulationId, audience: BTreeSet<KeyId> },
+    /// A simulation's correction replaced a real version, which was written at `doc`, for its audience alone.
+    #[serde(rename = "simulation.shadowed")]
+    Shadowed { simulation: SimulationId, memory: MemoryId, doc: Seq, by: MemoryId },
+    #[serde(rename = "simulation.ended")]
+    SimulationEnded { simulation: SimulationId },
+
+    /// A write held a credential, and was not stored.
+    #[serde(rename = "memory.vetoed")]
+    Vetoed { workarea: Name, scanners: Vec<String>, findings: Vec<Finding> },
     #[serde(rename = "memory.held")]
     Held {
         memory: MemoryId,
         workarea: Name,
         #[serde(flatten)]
-        origin: Origin,
+        origin: Box<Origin>,
     },
     #[serde(rename = "memory.approved")]
-    Approved { memory: MemoryId, reviewer: PrincipalId, basis: Basis },
+    Approved { memory: MemoryId, approver: Approver, basis: Basis },
     #[serde(rename = "memory.rejected")]
     Rejected { memory: MemoryId, basis: Basis },
     #[serde(rename = "memory.promoted")]
-    Promoted { memory: MemoryId, policy: Policy },
+    Promoted { memory: MemoryId, policy: Policy, self_signed: bool },
     #[serde(rename = "memory.superseded")]
     Superseded { memory: MemoryId, by: MemoryId },
     /// A held correction was rejected, because another correction of the same version was promoted first.
     #[serde(rename = "memory.overtaken")]
     Overtaken { memory: MemoryId, by: MemoryId },
+    #[serde(rename = "memory.expired")]
+    Expired { memories: Vec<MemoryId> },
+    /// Memories were taken out of service, and with them any that were still held.
+    #[serde(rename = "memory.demoted")]
+    Demoted { demoted: Vec<MemoryId>, rejected: Vec<MemoryId>, cause: Cause },
+    #[serde(rename = "memory.reheld")]
+    Reheld { memories: Vec<MemoryId>, cause: Return },
+    #[serde(rename = "memory.moved")]
+    Moved { memory: MemoryId, to: Name },
+    /// The memories' data keys were destroyed.
+    #[serde(rename = "memory.erased")]
+    Erased { erasure: ErasureId, memories: Vec<MemoryId> },
+
+    #[serde(rename = "proposal.made")]
+    Proposed { proposal: ProposalId, proposer: Identity, act: Act },
+    /// `memory` is the one that the proposal is about, if any.
+    #[serde(rename = "proposal.ratified")]
+    Ratified { proposal: ProposalId, by: PrincipalId, memory: Option<MemoryId> },
+    #[serde(rename = "proposal.declined")]
+    Declined { proposal: ProposalId, by: PrincipalId, memory: Option<MemoryId> },
+
+    #[serde(rename = "erasure.started")]
+    ErasureStarted(Order),
+    #[serde(rename = "erasure.name_erased")]
+    NameErased { erasure: ErasureId, principal: PrincipalId },
+    #[serde(rename = "erasure.finished")]
+    ErasureFinished { erasure: ErasureId, key_generation: i32 },
+
+    /// A batch of the read log, as the root of an RFC 9162 tree over its records.
+    #[serde(rename = "reads.anchored")]
+    ReadsAnchored { count: u64, root: Digest },
 }
 
 impl Event {
-    /// The memories that it changes, which must be loaded to project it.
-    pub fn memories(&self) -> &[MemoryId] {
-        match self {
-            Self::Held { memory, .. }
-            | Self::Approved { memory, .. }
-            | Self::Rejected { memory, .. }
-            | Self::Promoted { memory, .. }
-            | Self::Superseded { memory, .. }
-            | Self::Overtaken { memory, .. } => std::slice::from_ref(memory),
-            Self::TenantCreated { .. }
-            | Self::PluginsChanged { .. }
-            | Self::WorkareaCreated(_)
-            | Self::PolicySet { .. }
-            | Self::KeyIssued(_)
-            | Self::KeyRetired { .. }
-            | Self::KeyRevoked { .. } => &[],
-        }
-    }
-
     /// The first events of every journal: the tenant, its root, and an admin key over all of it.
     pub fn founding(name: Name, signer: Signer, admin: (KeyId, Digest, PrincipalId), now: Timestamp) -> [Self; 3] {
-        let root =
-            Workarea { name: Workarea::root(), parent: None, status: Status::Committed, policy: Policy::default() };
+        let root = Workarea::new(Workarea::root(), None, Status::Committed, Policy::default());
         let admin = Key::new(admin.0, admin.1, admin.2, Role::Admin, Access::to(Workarea::root()), now);
         [Self::TenantCreated { name, signer }, Self::WorkareaCreated(root), Self::KeyIssued(admin)]
     }

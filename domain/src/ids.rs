@@ -71,6 +71,14 @@ ids! {
     /// One lease of a held memory to one reviewer.
     ServeId,
     SimulationId,
+    ProposalId,
+    ErasureId,
+    /// A request to be shown what is written about a subject.
+    DisclosureId,
+    /// One upload. It is random, since a digest would outlive an erasure and confirm guesses.
+    FileId,
+    /// A short text that lies in a side record, because the journal holds none.
+    TextId,
     /// A signing key: the first 128 bits of the SHA-256 of its public key.
     SignerId,
 }

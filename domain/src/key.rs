@@ -50,18 +50,38 @@ pub struct Key {
     pub human: bool,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
+    /// The end of its period of grace, once it is rotated.
+    pub retired_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
 }
 
 impl Key {
     /// A key with no crew, mark or expiry.
     pub fn new(id: KeyId, hash: Digest, principal: PrincipalId, role: Role, access: Access, now: Timestamp) -> Self {
-        let (crew, human, expires_at, revoked_at) = (None, false, None, None);
-        Self { id, origin: id, hash, principal, role, access, crew, human, created_at: now, expires_at, revoked_at }
+        let (crew, human, expires_at, retired_at, revoked_at) = (None, false, None, None, None);
+        Self {
+            id,
+            origin: id,
+            hash,
+            principal,
+            role,
+            access,
+            crew,
+            human,
+            created_at: now,
+            expires_at,
+            retired_at,
+            revoked_at,
+        }
     }
 
     pub fn is_live(&self, now: Timestamp) -> bool {
-        self.revoked_at.is_none() && self.expires_at.is_none_or(|end| now < end)
+        self.revoked_at.is_none() && self.ends_at().is_none_or(|end| now < end)
+    }
+
+    /// When it stops working by itself.
+    pub fn ends_at(&self) -> Option<Timestamp> {
+        self.expires_at.into_iter().chain(self.retired_at).min()
     }
 
     pub(crate) fn reaches_everything(&self, directory: &Directory) -> bool {
@@ -142,14 +162,14 @@ pub fn rotate(
     if grace > LONGEST_GRACE {
         return Err(Refusal::invalid(format!("`grace_seconds` is at most {} (30 days).", LONGEST_GRACE.as_secs())));
     }
-    let new = Key { id, hash, created_at: now, ..old.clone() };
+    let new = Key { id, hash, created_at: now, retired_at: None, ..old.clone() };
     check_lifetime(permit.key(), &new)?;
     // With no grace it is a revocation, which no replica's clock can delay.
     let retired = if grace.is_zero() {
         Event::KeyRevoked { key: old.id }
     } else {
         let end = now.plus(grace);
-        Event::KeyRetired { key: old.id, expires_at: old.expires_at.map_or(end, |own| own.min(end)) }
+        Event::KeyRetired { key: old.id, at: old.retired_at.map_or(end, |earlier| earlier.min(end)) }
     };
     Ok([Event::KeyIssued(new), retired])
 }
@@ -157,11 +177,24 @@ pub fn rotate(
 /// Revokes a key, unless that is done already. A tenant cannot lock itself out this way.
 pub fn revoke(directory: &Directory, permit: &Permit<can::Manage>, id: KeyId) -> Result<Option<Event>, Refusal> {
     let key = find(directory, permit, id)?;
-    let governs = |key: &Key| key.role == Role::Admin && key.is_live(permit.now()) && key.reaches_everything(directory);
-    if governs(key) && !directory.keys().any(|other| other.id != id && governs(other)) {
+    check_still_governed(directory, permit.now(), |key| key.id == id)?;
+    Ok(key.revoked_at.is_none().then_some(Event::KeyRevoked { key: id }))
+}
+
+/// Refuses to end keys if that would leave no admin over the whole tenant.
+pub(crate) fn check_still_governed(
+    directory: &Directory,
+    now: Timestamp,
+    ends: impl Fn(&Key) -> bool,
+) -> Result<(), Refusal> {
+    let admins =
+        directory.keys().filter(|key| key.role == Role::Admin && key.is_live(now) && key.reaches_everything(directory));
+    let (ending, staying): (Vec<_>, Vec<_>) = admins.partition(|key| ends(key));
+    // One that is only living out its period of grace is no heir.
+    if !ending.is_empty() && staying.iter().all(|key| key.retired_at.is_some()) {
         return Err(Refusal::wrong_state(
-            "That is the last admin key over the whole tenant. Rotate it, or issue another first.",
+            "That would end the last admin key over the whole tenant. Issue another first.",
         ));
     }
-    Ok(key.revoked_at.is_none().then_some(Event::KeyRevoked { key: id }))
+    Ok(())
 }

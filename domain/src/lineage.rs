@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Caller, Code, Memory, MemoryId, Refusal, State};
+use crate::{Caller, Code, Memory, MemoryId, Refusal, State, policy::Independence};
 
 /// A memory and all that it descends from, or the first of those that is not loaded.
 pub fn closure(state: &State, id: MemoryId) -> Result<Vec<&Memory>, MemoryId> {
@@ -18,11 +18,22 @@ pub fn closure(state: &State, id: MemoryId) -> Result<Vec<&Memory>, MemoryId> {
 /// R2: refuses a caller who wrote the memory, or anything in its lineage.
 ///
 /// A key has one principal for life, so to check the principal is to check the key too.
-pub(crate) fn check_independent(state: &State, caller: &Caller, memory: &Memory) -> Result<(), Refusal> {
+pub(crate) fn check_independent(
+    state: &State,
+    caller: &Caller,
+    memory: &Memory,
+    independence: Independence,
+) -> Result<(), Refusal> {
     let lineage =
         closure(state, memory.id).map_err(|_| Refusal::unavailable("The lineage is not loaded. Try again."))?;
     if lineage.iter().any(|ancestor| ancestor.is_by(caller.key().principal)) {
         let detail = "This principal wrote the memory, or one that it descends from. Someone else must review it.";
+        return Err(Refusal::new(Code::NotIndependent, detail));
+    }
+    let is_apart = |crew| lineage.iter().all(|ancestor| ancestor.origin.author.crew.as_ref() != Some(crew));
+    if independence == Independence::Crew && !caller.key().crew.as_ref().is_some_and(is_apart) {
+        let detail =
+            "Here a reviewer needs a crew, and one that wrote neither the memory nor any that it descends from.";
         return Err(Refusal::new(Code::NotIndependent, detail));
     }
     Ok(())

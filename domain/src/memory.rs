@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Blind, Digest, Envelope, KeyId, MemoryId, Name, PrincipalId, Seq, Timestamp};
+use crate::{
+    Blind, Digest, Envelope, KeyId, MemoryId, Name, PrincipalId, ProposalId, Seq, SimulationId, Timestamp,
+    attachment::Citation, proposal::Relation, scan::Finding,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -11,19 +14,25 @@ pub enum MemoryState {
     Held,
     Promoted,
     Superseded,
+    Demoted,
     Rejected,
+    Expired,
+    Erased,
 }
 
 impl MemoryState {
     /// The states in which a claim is its author's business.
-    pub const UNSERVED: [Self; 2] = [Self::Held, Self::Rejected];
+    pub const UNSERVED: [Self; 4] = [Self::Held, Self::Rejected, Self::Expired, Self::Demoted];
 
     pub const fn as_str(self) -> &'static str {
         match self {
             Self::Held => "held",
             Self::Promoted => "promoted",
             Self::Superseded => "superseded",
+            Self::Demoted => "demoted",
             Self::Rejected => "rejected",
+            Self::Expired => "expired",
+            Self::Erased => "erased",
         }
     }
 }
@@ -57,6 +66,30 @@ pub struct Origin {
     /// The author's own held claim that this took the place of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withdraws: Option<MemoryId>,
+    /// The simulation that it was written in, or is tainted by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<SimulationId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Citation>,
+    /// The name and version of each scanner that read it.
+    pub scanners: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approver {
+    pub principal: PrincipalId,
+    pub human: bool,
+}
+
+/// An edge that counts as lineage: it is ratified, or the author of its source proposed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Edge {
+    pub proposal: ProposalId,
+    pub relation: Relation,
+    pub target: MemoryId,
+    pub ratified: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +97,8 @@ pub struct Memory {
     pub id: MemoryId,
     pub workarea: Name,
     pub state: MemoryState,
+    /// Which readers it is for. A restore can lift a simulation's fence; the mark in `origin` stays.
+    pub fence: Fence,
     pub origin: Origin,
     /// When it was written. The position also numbers it in the search index.
     pub written: Moment,
@@ -71,23 +106,31 @@ pub struct Memory {
     pub held: Moment,
     /// Who has approved it since then.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub approvers: Vec<PrincipalId>,
+    pub approvers: Vec<Approver>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub promoted: Option<Moment>,
     /// The version that replaced it, and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<(MemoryId, Timestamp)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Edge>,
     /// The position of every entry about it.
     pub entries: Vec<Seq>,
 }
 
-/// Which readers an index row is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Which readers a memory is for. A simulation's fence is the position at which it was opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Fence(pub i64);
 
 impl Fence {
-    /// Reviewed, and of the real world.
+    /// Of the real world.
     pub const REAL: Self = Self(0);
+    /// Served without review, to reads of exactly its workarea.
+    pub const SELF_SIGNED: Self = Self(-1);
+
+    pub fn is_simulation(self) -> bool {
+        self > Self::REAL
+    }
 }
 
 /// Where and when a memory stands in the search index.
@@ -100,40 +143,52 @@ pub struct Shelf {
 }
 
 impl Memory {
-    pub(crate) fn new(id: MemoryId, workarea: Name, origin: Origin, now: Moment) -> Self {
+    pub(crate) fn new(id: MemoryId, workarea: Name, fence: Fence, origin: Origin, now: Moment) -> Self {
         Self {
             id,
             workarea,
             state: MemoryState::Held,
+            fence,
             origin,
             written: now,
             held: now,
             approvers: Vec::new(),
             promoted: None,
             successor: None,
+            edges: Vec::new(),
             entries: Vec::new(),
         }
     }
 
     /// R3: a memory is in the search index only from its promotion. A superseded one stays, for reads of the past.
-    pub fn shelf(&self) -> Option<Shelf> {
-        let from = self.promoted.filter(|_| matches!(self.state, MemoryState::Promoted | MemoryState::Superseded))?;
-        let until = self.successor.map(|(_, at)| at);
-        Some(Shelf { workarea: self.workarea.clone(), fence: self.fence(), from, until })
+    pub fn is_shelved(&self) -> bool {
+        self.promoted.is_some() && matches!(self.state, MemoryState::Promoted | MemoryState::Superseded)
     }
 
-    pub fn fence(&self) -> Fence {
-        Fence::REAL
+    pub fn shelf(&self) -> Option<Shelf> {
+        let (from, until) = (self.promoted.filter(|_| self.is_shelved())?, self.successor.map(|(_, at)| at));
+        Some(Shelf { workarea: self.workarea.clone(), fence: self.fence, from, until })
     }
 
     /// The memories that it directly descends from.
     pub fn parents(&self) -> impl Iterator<Item = MemoryId> {
         let Origin { envelope, supersedes, withdraws, .. } = &self.origin;
-        envelope.derives_from.iter().chain(supersedes).chain(withdraws).copied()
+        let edges = self.edges.iter().map(|edge| &edge.target);
+        envelope.derives_from.iter().chain(supersedes).chain(withdraws).chain(edges).copied()
+    }
+
+    /// Whether a demotion would change it.
+    pub fn is_in_play(&self) -> bool {
+        self.is_shelved() || self.state == MemoryState::Held
     }
 
     pub fn is_by(&self, principal: PrincipalId) -> bool {
         self.origin.author.principal == principal
+    }
+
+    /// The simulation whose audience alone may read it.
+    pub fn fenced_in(&self) -> Option<SimulationId> {
+        self.origin.simulation.filter(|_| self.fence.is_simulation())
     }
 }
 

@@ -35,7 +35,10 @@ pub mod can {
         Read: "read", [Reader, Writer, Dreamer, Admin], tenant_wide = false;
         Write: "write claims", [Writer, Dreamer], tenant_wide = false;
         Review: "review claims", [Dreamer], tenant_wide = false;
-        Manage: "manage workareas and keys", [Admin], tenant_wide = false;
+        Propose: "take part in proposals", [Writer, Dreamer, Admin], tenant_wide = false;
+        Govern: "ratify, demote or move", [Dreamer, Admin], tenant_wide = false;
+        Manage: "manage workareas and keys, or erase", [Admin], tenant_wide = false;
+        Oversee: "act on the whole tenant", [Admin], tenant_wide = true;
         Audit: "audit the tenant", [Admin], tenant_wide = true;
     }
 }

@@ -43,6 +43,10 @@ codes! {
     AlreadyExists = 409 "already_exists",
     /// The thing is not in a state that allows the act.
     WrongState = 409 "wrong_state",
+    /// The workarea is validated.
+    Frozen = 409 "frozen",
+    /// A verdict counts only once every attachment was fetched under its serve.
+    UnfetchedAttachment = 409 "unfetched_attachment",
     /// The serve was used, ran out, or is of a memory that has changed.
     StaleServe = 409 "stale_serve",
     /// The digest is not the one that was served.
@@ -55,6 +59,8 @@ codes! {
     Misdirected = 421 "misdirected",
     /// A field is missing, unknown or has a bad value.
     Invalid = 422 "invalid",
+    /// The scan found a credential.
+    ScanVeto = 422 "scan_veto",
     RateLimited = 429 "rate_limited",
     /// A fault of the service, which its log describes.
     Internal = 500 "internal",

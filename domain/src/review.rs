@@ -1,13 +1,13 @@
 //! Serves and verdicts: the only way from held to promoted.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Basis, Code, Digest, Event, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal, Seq, ServeId, State,
-    Timestamp, can, lineage,
+    Approver, Basis, Code, Digest, Event, Fence, FileId, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal,
+    Seq, ServeId, State, Timestamp, can, lineage,
 };
 
 /// How long a reviewer has a memory to itself.
@@ -25,6 +25,8 @@ pub struct Serve {
     pub expires_at: Timestamp,
     /// The other memories that were shown with it.
     pub shown: Vec<MemoryId>,
+    /// The attachments that the reviewer has fetched in full.
+    pub fetched: Vec<FileId>,
     pub used: bool,
 }
 
@@ -37,19 +39,45 @@ pub enum Decision {
 
 /// Refuses unless this reviewer may judge this memory now. The state must hold its lineage.
 pub fn check_reviewable(state: &State, permit: &Permit<can::Review>, memory: &Memory) -> Result<(), Refusal> {
-    if !permit.is_near(state, memory) {
+    if !permit.is_near(state, memory) || !permit.passes_fence(state.directory(), memory) {
         return Err(no_serve());
     }
     if memory.state != MemoryState::Held {
         return Err(stale(format!("The memory is {} now.", memory.state.as_str())));
     }
-    lineage::check_independent(state, permit, memory)?;
-    // One who has approved is served again only when the policy has since dropped to what is already given.
-    let enough = memory.approvers.len() >= usize::from(policy_of(state, permit, memory)?.approvals);
-    if memory.approvers.contains(&permit.key().principal) && !enough {
+    let policy = &permit.workarea(state.directory(), &memory.workarea)?.policy;
+    lineage::check_independent(state, permit, memory, policy.independence)?;
+    let (approver, with_this) = (approver(permit), approvers_with(memory, approver(permit)));
+    if is_enough(policy, memory, &with_this) {
+        return Ok(());
+    }
+    if memory.approvers.iter().any(|earlier| earlier.principal == approver.principal) {
         return Err(Refusal::new(Code::NotIndependent, "This principal has approved already. It needs someone else."));
     }
+    if with_this.len() >= policy.approvals.into() {
+        return Err(Refusal::forbidden("The last approval that this claim needs is a person's."));
+    }
     Ok(())
+}
+
+fn approver(permit: &Permit<can::Review>) -> Approver {
+    Approver { principal: permit.key().principal, human: permit.key().human }
+}
+
+/// One principal counts once.
+fn approvers_with(memory: &Memory, approver: Approver) -> Vec<Approver> {
+    memory
+        .approvers
+        .iter()
+        .copied()
+        .filter(|earlier| earlier.principal != approver.principal)
+        .chain([approver])
+        .collect()
+}
+
+fn is_enough(policy: &Policy, memory: &Memory, approvers: &[Approver]) -> bool {
+    approvers.len() >= policy.approvals.into()
+        && (!policy.needs_human(&memory.origin) || approvers.iter().any(|approver| approver.human))
 }
 
 /// A new lease on a memory that [`check_reviewable`] has passed.
@@ -61,6 +89,7 @@ pub fn lease(permit: &Permit<can::Review>, id: ServeId, memory: &Memory) -> Serv
         round: memory.held.seq,
         expires_at: permit.now().plus(LEASE),
         shown: Vec::new(),
+        fetched: Vec::new(),
         used: false,
     }
 }
@@ -75,6 +104,16 @@ pub fn live<'a>(permit: &Permit<can::Review>, serve: Option<&'a Serve>) -> Resul
     }
 }
 
+/// The memory that a serve shows, for as long as the reviewer may judge it. The state must hold its lineage.
+pub fn served<'a>(state: &'a State, permit: &Permit<can::Review>, serve: &Serve) -> Result<&'a Memory, Refusal> {
+    let memory = state.memory(serve.memory).ok_or_else(no_serve)?;
+    check_reviewable(state, permit, memory)?;
+    if serve.round != memory.held.seq {
+        return Err(stale("The memory has changed since it was served.".to_owned()));
+    }
+    Ok(memory)
+}
+
 /// Decides on a verdict. The state must hold the memory's lineage, and the live memories that it competes with.
 pub fn judge(
     state: &State,
@@ -84,55 +123,80 @@ pub fn judge(
     decision: Decision,
 ) -> Result<Vec<Event>, Refusal> {
     let serve = live(permit, serve)?;
-    let memory = state.memory(serve.memory).ok_or_else(no_serve)?;
-    check_reviewable(state, permit, memory)?;
-    if serve.round != memory.held.seq {
-        return Err(stale("The memory has changed since it was served.".to_owned()));
-    }
+    let memory = served(state, permit, serve)?;
     if digest != memory.origin.commitment {
         return Err(Refusal::new(Code::WrongDigest, "Send the `digest` that came with this serve."));
+    }
+    if memory.origin.files.iter().any(|citation| !serve.fetched.contains(&citation.file)) {
+        let detail = format!("Fetch every attachment first, from /v1/reviews/{}/attachments/DIGEST.", serve.id);
+        return Err(Refusal::new(Code::UnfetchedAttachment, detail));
     }
     let basis = Basis { serve: serve.id, digest, shown: serve.shown.clone() };
     if decision == Decision::Reject {
         return Ok(vec![Event::Rejected { memory: memory.id, basis }]);
     }
-    let (policy, reviewer) = (policy_of(state, permit, memory)?, permit.key().principal);
-    let mut events = vec![Event::Approved { memory: memory.id, reviewer, basis }];
-    if memory.approvers.len() + usize::from(!memory.approvers.contains(&reviewer)) >= usize::from(policy.approvals) {
-        events.extend(promote(state, memory, policy)?);
+    let workarea = permit.workarea(state.directory(), &memory.workarea)?;
+    workarea.check_open()?;
+    let mut events = vec![Event::Approved { memory: memory.id, approver: approver(permit), basis }];
+    if is_enough(&workarea.policy, memory, &approvers_with(memory, approver(permit))) {
+        events.push(Event::Promoted { memory: memory.id, policy: workarea.policy.clone(), self_signed: false });
+        events.extend(replace(state, memory)?);
     }
     Ok(events)
 }
 
-/// Promotes a memory over the version that it replaces, and closes the corrections that it has beaten.
-fn promote(state: &State, memory: &Memory, policy: &Policy) -> Result<Vec<Event>, Refusal> {
-    let old = memory.origin.supersedes;
-    let chain = state.labels(memory.id).and_then(|labels| labels.chain);
-    let mut rivals: Vec<_> =
-        (old.into_iter().flat_map(|old| state.children(old)).filter(|rival| rival.origin.supersedes == old))
-            .chain(chain.into_iter().flat_map(|chain| state.labelled(chain)))
-            .filter(|rival| rival.id != memory.id && Some(rival.id) != old && rival.workarea == memory.workarea)
-            .collect();
-    rivals.sort_unstable_by_key(|rival| rival.id);
-    rivals.dedup_by_key(|rival| rival.id);
-    let replaced_already = old.and_then(|old| state.memory(old)?.successor).is_some();
-    if replaced_already || rivals.iter().any(|rival| rival.state == MemoryState::Promoted) {
-        return Err(Refusal::wrong_state("Another version was promoted first. Reject this one."));
+/// What a promotion does to the version that the memory replaces, and to the corrections that it has beaten.
+fn replace(state: &State, memory: &Memory) -> Result<Vec<Event>, Refusal> {
+    let (by, simulation) = (memory.id, memory.fenced_in().and_then(|id| state.directory().simulation(id)));
+    let beaten = || {
+        Refusal::wrong_state(
+            "Another version was promoted first, or the one that this corrects has moved. Reject this one.",
+        )
+    };
+    let (old, mut events) = (memory.origin.supersedes, Vec::new());
+    if let Some(old) = old.and_then(|old| state.memory(old)) {
+        let shadowing = simulation.filter(|_| old.fenced_in().is_none());
+        let shadow = shadowing.and_then(|simulation| simulation.shadow_of(old)).map(|shadow| shadow.by);
+        match (shadow.or(old.successor.map(|(successor, _)| successor)), shadowing) {
+            // It was promoted before, and is back from another review.
+            (Some(successor), _) if successor == by => {}
+            (None, _) if old.workarea != memory.workarea => return Err(beaten()),
+            (None, Some(simulation)) => {
+                events.push(Event::Shadowed { simulation: simulation.id, memory: old.id, doc: old.written.seq, by })
+            }
+            (None, None) => events.push(Event::Superseded { memory: old.id, by }),
+            (Some(_), _) => return Err(beaten()),
+        }
     }
-    let by = memory.id;
-    let mut events = vec![Event::Promoted { memory: by, policy: policy.clone() }];
-    events.extend(old.map(|memory| Event::Superseded { memory, by }));
-    events.extend(
-        rivals
-            .iter()
-            .filter(|rival| rival.state == MemoryState::Held)
-            .map(|rival| Event::Overtaken { memory: rival.id, by }),
-    );
-    Ok(events)
-}
 
-fn policy_of<'a>(state: &'a State, permit: &Permit<can::Review>, memory: &Memory) -> Result<&'a Policy, Refusal> {
-    Ok(&permit.workarea(state.directory(), &memory.workarea)?.policy)
+    let chain = state.labels(by).and_then(|labels| labels.chain).into_iter().flat_map(|chain| state.labelled(chain));
+    let corrections = old
+        .into_iter()
+        .flat_map(|old| state.children(old))
+        .filter(|rival| rival.origin.supersedes == old && rival.state == MemoryState::Held);
+    let is_rival = |rival: &&Memory| {
+        rival.id != by
+            && Some(rival.id) != old
+            && rival.workarea == memory.workarea
+            && rival.fenced_in() == memory.fenced_in()
+    };
+    for rival in chain
+        .chain(corrections)
+        .filter(is_rival)
+        .map(|rival| (rival.id, rival))
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+    {
+        match rival.state {
+            MemoryState::Held => events.push(Event::Overtaken { memory: rival.id, by }),
+            MemoryState::Promoted if rival.fence == Fence::SELF_SIGNED => {
+                events.push(Event::Superseded { memory: rival.id, by })
+            }
+            MemoryState::Promoted => return Err(beaten()),
+            _ => {}
+        }
+    }
+    Ok(events)
 }
 
 fn no_serve() -> Refusal {

@@ -1,7 +1,8 @@
 //! What a caller may read: as a test of one memory, and as a scope for a query.
 
 use crate::{
-    Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, State, Workarea,
+    Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, State, Status,
+    Timestamp, Workarea, simulation::Shadow,
 };
 
 /// The rows that a query may touch. Only this module can make one.
@@ -9,12 +10,26 @@ use crate::{
 #[non_exhaustive]
 pub struct ReadScope {
     pub principal: PrincipalId,
+    /// In order.
     pub workareas: Vec<Name>,
     pub fences: Vec<Fence>,
+    /// The one workarea whose self-signed memories are in scope.
+    pub self_signed: Option<Name>,
     /// With a pin, only that subject's memories and those with none are in scope.
     pub pin: Option<Blind>,
     /// The workareas in which only memories with no subject are in scope.
     pub subjectless: Vec<Name>,
+    /// Real versions that a simulation has replaced for this caller.
+    pub shadows: Vec<Shadow>,
+}
+
+impl ReadScope {
+    /// The scope of a read of the past, in which a version that was replaced since is still there.
+    #[must_use]
+    pub fn as_of(mut self, then: Option<Timestamp>) -> Self {
+        self.shadows.retain(|shadow| then.is_none_or(|then| shadow.since <= then));
+        self
+    }
 }
 
 impl Caller {
@@ -24,43 +39,68 @@ impl Caller {
             Some(name) => vec![&self.workarea(directory, name)?.name],
             None => self.key().access.grants.iter().map(|grant| &grant.workarea).collect(),
         };
-        Ok(self.scope_of(directory, tops.into_iter().flat_map(|top| directory.subtree(top))))
+        Ok(self.scope_of(directory, named, tops.into_iter().flat_map(|top| directory.subtree(top))))
     }
 
     /// Where a recall's steering comes from: the named workarea and its readable ancestors, or all that it searched.
     pub fn steering_scope(&self, directory: &Directory, named: Option<&Name>) -> Result<ReadScope, Refusal> {
         match named {
-            Some(name) => Ok(self.scope_of(directory, directory.path(&self.workarea(directory, name)?.name))),
+            Some(name) => Ok(self.scope_of(directory, named, directory.path(&self.workarea(directory, name)?.name))),
             None => self.scope(directory, None),
         }
     }
 
-    /// One workarea, without those below it.
-    pub fn scope_at(&self, directory: &Directory, name: &Name) -> Result<ReadScope, Refusal> {
-        Ok(self.scope_of(directory, [self.workarea(directory, name)?].into_iter()))
+    /// Where claims can be reviewed: nothing promotes in a validated workarea.
+    pub fn review_scope(&self, directory: &Directory, named: Option<&Name>) -> Result<ReadScope, Refusal> {
+        let mut scope = self.scope(directory, named)?;
+        scope
+            .workareas
+            .retain(|name| directory.workarea(name).is_some_and(|workarea| workarea.status != Status::Validated));
+        Ok(scope)
     }
 
-    fn scope_of<'a>(&self, directory: &Directory, candidates: impl Iterator<Item = &'a Workarea>) -> ReadScope {
+    /// One workarea, without those below it.
+    pub fn scope_at(&self, directory: &Directory, name: &Name) -> Result<ReadScope, Refusal> {
+        Ok(self.scope_of(directory, Some(name), [self.workarea(directory, name)?].into_iter()))
+    }
+
+    fn scope_of<'a>(
+        &self,
+        directory: &Directory,
+        named: Option<&Name>,
+        candidates: impl Iterator<Item = &'a Workarea>,
+    ) -> ReadScope {
         let mut reached: Vec<_> = candidates.filter(|workarea| self.reaches(directory, &workarea.name)).collect();
         reached.sort_unstable_by_key(|workarea| &workarea.name);
-        reached.dedup_by_key(|workarea| workarea.name.clone());
+        reached.dedup_by(|a, b| a.name == b.name);
         let name = |workarea: &&Workarea| workarea.name.clone();
+        let exactly = self
+            .exactly(named)
+            .filter(|name| directory.workarea(name).is_some_and(|workarea| workarea.status == Status::Development));
+        let simulations = self.simulations(directory).map(|simulation| simulation.fence);
         ReadScope {
             principal: self.key().principal,
             workareas: reached.iter().map(name).collect(),
-            fences: vec![Fence::REAL],
+            fences: simulations.chain([Fence::REAL]).chain(exactly.map(|_| Fence::SELF_SIGNED)).collect(),
+            self_signed: exactly.cloned(),
             pin: self.pin(),
             subjectless: reached.iter().filter(|workarea| self.lacks_pin_for(workarea)).map(name).collect(),
+            shadows: self.simulations(directory).flat_map(|simulation| &simulation.shadows).copied().collect(),
         }
     }
 
-    fn lacks_pin_for(&self, workarea: &Workarea) -> bool {
+    /// The workarea that a read is exactly of. To have one grant is to name it.
+    fn exactly<'a>(&'a self, named: Option<&'a Name>) -> Option<&'a Name> {
+        named.or(self.key().access.single_grant().filter(|_| self.key().access.grants.len() == 1))
+    }
+
+    pub(crate) fn lacks_pin_for(&self, workarea: &Workarea) -> bool {
         workarea.policy.subject_required
             && self.pin().is_none()
             && matches!(self.key().role, Role::Reader | Role::Writer)
     }
 
-    /// Whether a memory is within the caller's workareas and subject, whatever its state.
+    /// Whether a memory is within the caller's workareas and subject, whatever its state or fence.
     pub(crate) fn is_near(&self, state: &State, memory: &Memory) -> bool {
         let subject = state.labels(memory.id).map_or(Blind::NONE, |labels| labels.subject);
         self.workarea(state.directory(), &memory.workarea).is_ok_and(|workarea| {
@@ -68,18 +108,44 @@ impl Caller {
         })
     }
 
-    /// Whether the caller may read a memory, outside a serve.
+    /// Whether a memory is real, or of a simulation that the caller is in the audience of.
+    pub(crate) fn passes_fence(&self, directory: &Directory, memory: &Memory) -> bool {
+        memory.fenced_in().is_none_or(|id| directory.simulation(id).is_some_and(|simulation| self.attends(simulation)))
+    }
+
+    /// Whether the caller may read a memory outside a serve, in a read that names this workarea or none.
+    pub fn sees_in(&self, state: &State, memory: &Memory, named: Option<&Name>) -> bool {
+        let (role, own) = (self.key().role, memory.is_by(self.key().principal) && self.writes());
+        let in_this_state = match memory.state {
+            // Its tombstone says nothing of it, so it shows whatever the fence.
+            MemoryState::Erased => return role == Role::Admin && self.is_near(state, memory),
+            _ if own => true,
+            _ if memory.is_shelved() => {
+                memory.fence != Fence::SELF_SIGNED || self.exactly(named) == Some(&memory.workarea)
+            }
+            MemoryState::Rejected | MemoryState::Expired => role == Role::Dreamer,
+            MemoryState::Demoted => matches!(role, Role::Dreamer | Role::Admin),
+            MemoryState::Held | MemoryState::Promoted | MemoryState::Superseded => false,
+        };
+        in_this_state && self.is_near(state, memory) && self.passes_fence(state.directory(), memory)
+    }
+
     pub fn sees(&self, state: &State, memory: &Memory) -> bool {
-        let role = self.key().role;
-        let own = memory.is_by(self.key().principal) && self.writes();
-        let reopenable = role == Role::Dreamer && memory.state == MemoryState::Rejected;
-        self.is_near(state, memory) && (memory.shelf().is_some() || own || reopenable)
+        self.sees_in(state, memory, None)
     }
 
     /// A memory that the caller may read. One that it may not is as good as absent.
+    pub fn memory_in<'a>(&self, state: &'a State, id: MemoryId, named: Option<&Name>) -> Result<&'a Memory, Refusal> {
+        state.memory(id).filter(|memory| self.sees_in(state, memory, named)).ok_or_else(|| Refusal::no_memory(id))
+    }
+
     pub fn memory<'a>(&self, state: &'a State, id: MemoryId) -> Result<&'a Memory, Refusal> {
-        let memory = state.memory(id).filter(|memory| self.sees(state, memory));
-        memory.ok_or_else(|| Refusal::no_memory(id))
+        self.memory_in(state, id, None)
+    }
+
+    /// A memory that the caller may act on by its id, which is as good as naming its workarea.
+    pub fn handle<'a>(&self, state: &'a State, id: MemoryId) -> Result<&'a Memory, Refusal> {
+        self.memory_in(state, id, state.memory(id).map(|memory| &memory.workarea))
     }
 
     /// The workarea that a request means: the one that it names, or else the key's one grant, or the only one it reaches.

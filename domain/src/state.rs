@@ -1,27 +1,26 @@
-//! The loaded part of a tenant's state, and the one projection of the journal onto it.
+//! The loaded part of a tenant's state.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
-    Directory, Entry, Event, Fingerprint, Key, Labels, Listing, Memory, MemoryId, MemoryState, Seq, Shelf, Tenant,
-    Workarea,
+    Directory, ErasureId, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, ProposalId, Seq, Shelf,
+    erasure::Erasure, proposal::Proposal,
 };
 
-/// An entry that does not follow from the state before it.
-#[derive(Debug, thiserror::Error)]
-#[error("journal entry {0} does not follow from the entries before it")]
-pub struct Incoherent(pub Seq);
-
-/// The directory, and whichever memories a decision needs.
+/// The directory, and whichever other records a decision needs. What is loaded twice stays as it is, since it may have
+/// changed here.
 #[derive(Clone, Default)]
 pub struct State {
-    directory: Directory,
-    memories: HashMap<MemoryId, Memory>,
+    pub(crate) directory: Directory,
+    pub(crate) memories: HashMap<MemoryId, Memory>,
+    pub(crate) proposals: HashMap<ProposalId, Proposal>,
+    pub(crate) erasures: HashMap<ErasureId, Erasure>,
+    pub(crate) changes: Changes,
     labels: HashMap<MemoryId, Labels>,
     /// By fingerprint and by chain.
     labelled: HashMap<Fingerprint, BTreeSet<MemoryId>>,
     children: HashMap<MemoryId, BTreeSet<MemoryId>>,
-    changes: Changes,
+    citers: HashMap<FileId, BTreeSet<MemoryId>>,
 }
 
 /// What projecting has changed, and so must be stored.
@@ -31,6 +30,8 @@ pub struct Changes {
     pub listings: BTreeMap<String, (Seq, Listing)>,
     /// Each with where it stood in the search index before.
     pub memories: BTreeMap<MemoryId, Option<Shelf>>,
+    pub proposals: BTreeSet<ProposalId>,
+    pub erasures: BTreeSet<ErasureId>,
 }
 
 impl State {
@@ -50,6 +51,22 @@ impl State {
         self.labels.get(&id)
     }
 
+    pub fn proposal(&self, id: ProposalId) -> Option<&Proposal> {
+        self.proposals.get(&id)
+    }
+
+    pub fn erasure(&self, id: ErasureId) -> Option<&Erasure> {
+        self.erasures.get(&id)
+    }
+
+    pub(crate) fn loaded(&self) -> impl Iterator<Item = &Memory> {
+        self.memories.values()
+    }
+
+    pub(crate) fn proposals(&self) -> impl Iterator<Item = &Proposal> {
+        self.proposals.values()
+    }
+
     /// The loaded memories with this fingerprint or chain.
     pub fn labelled(&self, label: Fingerprint) -> impl Iterator<Item = &Memory> {
         self.all_of(self.labelled.get(&label))
@@ -60,11 +77,15 @@ impl State {
         self.all_of(self.children.get(&id))
     }
 
+    /// The loaded memories that cite a file and are not erased.
+    pub fn citers(&self, file: FileId) -> impl Iterator<Item = &Memory> {
+        self.all_of(self.citers.get(&file)).filter(|memory| memory.state != MemoryState::Erased)
+    }
+
     fn all_of<'a>(&'a self, ids: Option<&'a BTreeSet<MemoryId>>) -> impl Iterator<Item = &'a Memory> {
         ids.into_iter().flatten().filter_map(|id| self.memory(*id))
     }
 
-    /// Takes in a stored memory, unless it is here already and so may be newer.
     pub fn load(&mut self, memory: Memory, labels: Option<Labels>) {
         if self.memories.contains_key(&memory.id) {
             return;
@@ -75,7 +96,18 @@ impl State {
         for parent in memory.parents() {
             self.children.entry(parent).or_default().insert(memory.id);
         }
+        for citation in &memory.origin.files {
+            self.citers.entry(citation.file).or_default().insert(memory.id);
+        }
         self.memories.insert(memory.id, memory);
+    }
+
+    pub fn load_proposal(&mut self, proposal: Proposal) {
+        self.proposals.entry(proposal.id).or_insert(proposal);
+    }
+
+    pub fn load_erasure(&mut self, erasure: Erasure) {
+        self.erasures.entry(erasure.order.id).or_insert(erasure);
     }
 
     /// Gives a new memory its labels, which no event carries.
@@ -88,67 +120,5 @@ impl State {
 
     pub fn take_changes(&mut self) -> Changes {
         std::mem::take(&mut self.changes)
-    }
-
-    /// Applies one entry. Live writes and replays both come through here.
-    pub fn project(&mut self, entry: &Entry) -> Result<(), Incoherent> {
-        self.project_directory(entry).and_then(|()| self.project_memories(entry)).ok_or(Incoherent(entry.seq))
-    }
-
-    fn project_directory(&mut self, entry: &Entry) -> Option<()> {
-        let directory = &self.directory;
-        let key = |id| directory.key(id).map(|key| Key::clone(key));
-        let listing = match entry.event.clone() {
-            Event::TenantCreated { name, signer } => {
-                Listing::Tenant(Tenant { name, signers: vec![signer], plugins: Vec::new() })
-            }
-            Event::PluginsChanged { plugins } => Listing::Tenant(Tenant { plugins, ..directory.tenant()?.clone() }),
-            Event::WorkareaCreated(workarea) => Listing::Workarea(workarea),
-            Event::PolicySet { workarea, policy } => {
-                Listing::Workarea(Workarea { policy, ..directory.workarea(&workarea)?.clone() })
-            }
-            Event::KeyIssued(key) => Listing::Key(key),
-            Event::KeyRetired { key: id, expires_at } => Listing::Key(Key { expires_at: Some(expires_at), ..key(id)? }),
-            Event::KeyRevoked { key: id } => Listing::Key(Key { revoked_at: Some(entry.at), ..key(id)? }),
-            _ => return Some(()),
-        };
-        self.directory.put(listing.clone());
-        self.changes.listings.insert(listing.id(), (entry.seq, listing));
-        Some(())
-    }
-
-    fn project_memories(&mut self, entry: &Entry) -> Option<()> {
-        let now = entry.moment();
-        if let Event::Held { memory: id, workarea, origin } = entry.event.clone() {
-            self.memory(id).is_none().then_some(())?;
-            self.load(Memory::new(id, workarea, origin, now), None);
-        }
-        for id in entry.event.memories() {
-            let memory = self.memories.get_mut(id)?;
-            self.changes.memories.entry(*id).or_insert_with(|| memory.shelf());
-            memory.entries.push(entry.seq);
-            memory.state = memory.state.after(&entry.event)?;
-            match &entry.event {
-                Event::Approved { reviewer, .. } => memory.approvers.push(*reviewer),
-                Event::Promoted { .. } => memory.promoted = Some(now),
-                Event::Superseded { by, .. } => memory.successor = Some((*by, entry.at)),
-                _ => {}
-            }
-        }
-        Some(())
-    }
-}
-
-impl MemoryState {
-    /// The admission state machine: the state that an event leads to, if it can happen in this one.
-    fn after(self, event: &Event) -> Option<Self> {
-        use MemoryState::*;
-        match (self, event) {
-            (Held, Event::Held { .. } | Event::Approved { .. }) => Some(Held),
-            (Held, Event::Promoted { .. }) => Some(Promoted),
-            (Held, Event::Rejected { .. } | Event::Overtaken { .. }) => Some(Rejected),
-            (Held | Promoted, Event::Superseded { .. }) => Some(Superseded),
-            _ => None,
-        }
     }
 }

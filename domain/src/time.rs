@@ -76,8 +76,8 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, BadTime> {
         // People write "for ever" as the last day of 9999, which lies just past what can be held.
-        if text.starts_with("9999-12-31") {
-            return Ok(Self(Self::LAST));
+        if let Some(rest) = text.strip_prefix("9999-12-31") {
+            return format!("2000-12-31{rest}").parse().map(|_: Self| Self(Self::LAST));
         }
         let parsed = if text.len() == "2026-03-01".len() { format!("{text}T00:00:00Z").parse() } else { text.parse() };
         let micros = parsed.map(jiff::Timestamp::as_microsecond).map_err(|_| BadTime)?;
@@ -119,7 +119,9 @@ mod tests {
 
     #[test]
     fn a_time_that_names_no_instant_is_refused() {
-        for given in ["2026-03-01T09:30:00", "01/03/2026", "2026-02-30", "0000-01-01", "yesterday", ""] {
+        for given in
+            ["2026-03-01T09:30:00", "01/03/2026", "2026-02-30", "0000-01-01", "yesterday", "9999-12-31 or so", ""]
+        {
             assert!(given.parse::<Timestamp>().is_err(), "{given}");
         }
     }

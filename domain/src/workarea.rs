@@ -1,9 +1,14 @@
-//! A tenant's tree of workareas.
+//! A tenant's tree of workareas, and the ladder that each climbs.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Code, Directory, Event, Name, Permit, Policy, PolicyChange, Refusal, can, limits};
+use crate::{
+    Code, Directory, Event, Name, Permit, Policy, PolicyChange, PrincipalId, Refusal, TextId, can, limits,
+    proposal::Relation,
+};
 
 /// How settled a workarea is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -11,7 +16,17 @@ use crate::{Code, Directory, Event, Name, Permit, Policy, PolicyChange, Refusal,
 pub enum Status {
     Development,
     Committed,
+    /// Frozen: it can be read, and its memories demoted and erased.
     Validated,
+}
+
+/// Who looks after a workarea.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crew {
+    pub name: Name,
+    /// The URI of its charter.
+    pub charter: Option<TextId>,
+    pub manager: Option<PrincipalId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +36,11 @@ pub struct Workarea {
     pub parent: Option<Name>,
     pub status: Status,
     pub policy: Policy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crew: Option<Crew>,
+    /// Its ratified edges to other workareas, which grant no access.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub edges: BTreeSet<(Relation, Name)>,
 }
 
 impl Workarea {
@@ -29,12 +49,49 @@ impl Workarea {
         Name::builtin("root")
     }
 
+    pub(crate) fn new(name: Name, parent: Option<Name>, status: Status, policy: Policy) -> Self {
+        Self { name, parent, status, policy, crew: None, edges: BTreeSet::new() }
+    }
+
     /// Refuses unless memories may be put here.
     pub(crate) fn check_open(&self) -> Result<(), Refusal> {
         if self.parent.is_none() {
             return Err(Refusal::invalid("`root` holds no memories. Name a workarea below it."));
         }
+        self.check_not_frozen()
+    }
+
+    fn check_not_frozen(&self) -> Result<(), Refusal> {
+        if self.status == Status::Validated {
+            return Err(Refusal::new(
+                Code::Frozen,
+                format!("`{}` is validated, and so takes no change. Use another workarea.", self.name),
+            ));
+        }
         Ok(())
+    }
+
+    /// Refuses unless this is the next step of the ladder, and all that it needs is in place.
+    pub(crate) fn check_transition(&self, directory: &Directory, to: Status) -> Result<(), Refusal> {
+        let name = &self.name;
+        let why = match (self.status, to) {
+            _ if self.parent.is_none() => "`root` is committed for good.".to_owned(),
+            (Status::Development, Status::Committed) => return Ok(()),
+            (Status::Committed, Status::Validated) => {
+                if directory.children(name).any(|child| child.status != Status::Validated) {
+                    format!("Every workarea below `{name}` must be validated first.")
+                } else if directory
+                    .simulations()
+                    .any(|simulation| simulation.is_live() && simulation.workareas.contains(name))
+                {
+                    format!("A live simulation has memories in `{name}`. End it first.")
+                } else {
+                    return Ok(());
+                }
+            }
+            _ => "A workarea goes from development to committed to validated, one step at a time.".to_owned(),
+        };
+        Err(Refusal::wrong_state(why))
     }
 }
 
@@ -45,18 +102,18 @@ pub fn create(
     name: Name,
     parent: Option<Name>,
     policy: PolicyChange,
+    crew: Option<Crew>,
 ) -> Result<Event, Refusal> {
     let parent = permit.workarea(directory, &parent.unwrap_or_else(Workarea::root))?;
+    parent.check_not_frozen()?;
     limits::WORKAREA_DEPTH.check("parent", directory.path(&parent.name).count())?;
     if directory.workarea(&name).is_some() {
         return Err(Refusal::new(Code::AlreadyExists, format!("The name `{name}` is taken. Choose another.")));
     }
-    let policy = parent.policy.changed(policy)?;
+    let policy = Policy { self_sign: false, ..parent.policy.clone() }.changed(policy)?;
     Ok(Event::WorkareaCreated(Workarea {
-        name,
-        parent: Some(parent.name.clone()),
-        status: Status::Development,
-        policy,
+        crew,
+        ..Workarea::new(name, Some(parent.name.clone()), Status::Development, policy)
     }))
 }
 
@@ -67,6 +124,20 @@ pub fn set_policy(
     name: &Name,
     change: PolicyChange,
 ) -> Result<Event, Refusal> {
-    let policy = permit.workarea(directory, name)?.policy.changed(change)?;
+    let workarea = permit.workarea(directory, name)?;
+    workarea.check_not_frozen()?;
+    let policy = workarea.policy.changed(change)?;
+    if policy.self_sign && workarea.status != Status::Development {
+        return Err(Refusal::wrong_state("Only a workarea in development can have `self_sign`."));
+    }
     Ok(Event::PolicySet { workarea: name.clone(), policy })
+}
+
+pub fn set_crew(
+    directory: &Directory,
+    permit: &Permit<can::Manage>,
+    name: &Name,
+    crew: Option<Crew>,
+) -> Result<Event, Refusal> {
+    Ok(Event::CrewSet { workarea: permit.workarea(directory, name)?.name.clone(), crew })
 }

@@ -8,7 +8,8 @@ use tokio::sync::Semaphore;
 use crate::{
     commit::Queues,
     keys::{Keyrings, SigningKey},
-    ports::{Clock, Embedder, Kms, Store},
+    ports::{Clock, Embedder, Extractor, Kms, Objects, Scanner, Store},
+    scan::Scanners,
     snapshot::Snapshot,
 };
 
@@ -17,6 +18,9 @@ pub struct Parts {
     pub store: Arc<dyn Store>,
     pub kms: Arc<dyn Kms>,
     pub embedder: Arc<dyn Embedder>,
+    pub objects: Arc<dyn Objects>,
+    pub scanners: Vec<Box<dyn Scanner>>,
+    pub extractor: Arc<dyn Extractor>,
     pub clock: Arc<dyn Clock>,
     pub signing_key: SigningKey,
 }
@@ -25,6 +29,9 @@ pub struct Parts {
 pub struct Cell {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) embedder: Arc<dyn Embedder>,
+    pub(crate) objects: Arc<dyn Objects>,
+    pub(crate) scanners: Scanners,
+    pub(crate) extractor: Arc<dyn Extractor>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) signing_key: SigningKey,
     /// The name and version of each plugin.
@@ -37,9 +44,14 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn new(Parts { store, kms, embedder, clock, signing_key }: Parts) -> Arc<Self> {
+    pub fn new(Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key }: Parts) -> Arc<Self> {
+        let scanners = Scanners(scanners.into());
+        let others = [format!("extractor {}", extractor.name()), format!("embedder {}", embedder.fingerprint())];
         Arc::new(Self {
-            plugins: vec![format!("embedder {}", embedder.fingerprint())],
+            plugins: scanners.names().iter().map(|name| format!("scanner {name}")).chain(others).collect(),
+            objects,
+            scanners,
+            extractor,
             keyrings: Keyrings::new(kms),
             snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
             queues: Queues::default(),

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
-use oml_domain::{TenantId, recall::Spot};
+use oml_domain::{
+    TenantId,
+    recall::{self, Place, Spot},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -65,10 +68,16 @@ impl Indexer {
         let keyring = self.keyrings.get(tenant, generation, async { self.store.wrapped_keys(tenant).await }).await?;
         let mut texts = Vec::new();
         for memory in memories {
-            let claim = keyring.open(memory.memory, &memory.content)?;
-            texts.extend(
-                memory.passages.into_iter().map(|(spot, span)| (spot, oml_domain::recall::meaning(&claim, span))),
-            );
+            let (claim, files) = keyring.data_key(memory.memory, &memory.content)?.open(&memory.content.sealed)?;
+            for passages in memory.passages.chunk_by(|(_, a), (_, b)| a.attachment == b.attachment) {
+                let whole = match passages[0].1.attachment.and_then(|number| files.get(number)) {
+                    Some(key) => key.open_text(&self.store.extract(tenant, key.file).await?.unwrap_or_default())?,
+                    None => claim.text.clone(),
+                };
+                let meaning =
+                    |place: &Place| recall::meaning(&claim, whole.get(place.span.clone()).unwrap_or_default());
+                texts.extend(passages.iter().map(|(spot, place)| (*spot, meaning(place))));
+            }
         }
         // Dealt out by length, so that the threads finish together.
         texts.sort_unstable_by_key(|(_, text)| text.len());

@@ -11,9 +11,11 @@ mod index;
 mod indexer;
 pub mod keys;
 pub mod ports;
+mod scan;
 mod session;
 mod snapshot;
 
+pub use cases::Download;
 pub use cell::{Cell, Parts};
 pub use error::{Error, Result};
 pub use indexer::Indexer;

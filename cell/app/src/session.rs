@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oml_api::ApiKey;
-use oml_domain::{Action, Credential, Directory, Permit, Refusal, State, TenantId, claim};
+use oml_domain::{Action, Credential, Directory, Permit, Refusal, State, TenantId, claim, limits, scan::Findings};
 
 use crate::{
     Cell, Result,
@@ -63,6 +63,21 @@ impl<A: Action> Session<A> {
             subject: self.subject.clone(),
             idempotency_key: self.idempotency_key.clone(),
         })
+    }
+
+    /// The same request with the directory as it is now, to answer with what it has itself just changed.
+    pub(crate) async fn refreshed(&self) -> Result<Self> {
+        let connection = self.connect().await?;
+        let Owned { head, snapshot, keyring } =
+            self.cell.owned(self.tenant, connection.head().await?, &*connection).await?;
+        Ok(Self { head, snapshot, keyring, ..self.for_action()? })
+    }
+
+    /// A reason that is within its limit and holds no credential.
+    pub(crate) fn reason(&self, reason: String) -> Result<String, Refusal> {
+        let (reason, mut findings) = (claim::prose("reason", reason, limits::REASON)?, Findings::default());
+        self.cell.scanners.scan(&mut findings, "reason", 0, &reason);
+        findings.veto().map_or(Ok(reason), Err)
     }
 
     pub fn with_idempotency_key(mut self, key: Option<String>) -> Result<Self> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use oml_domain::{Code, Directory, Epoch, PrincipalId, Refusal, Seq, TenantId};
+use uuid::Uuid;
 
 use crate::{
     Cell, Result,
@@ -10,27 +11,33 @@ use crate::{
     ports::{Facts, Head},
 };
 
-/// The names of principals, which the journal knows only by id.
+/// The names of principals and simulations, and other short texts, which the journal knows only by id.
 #[derive(Clone, Default)]
 pub struct Names {
-    by_id: imbl::HashMap<PrincipalId, Arc<str>>,
+    by_id: imbl::HashMap<Uuid, Arc<str>>,
     by_name: imbl::HashMap<Arc<str>, PrincipalId>,
 }
 
 impl Names {
-    pub fn put(&mut self, id: PrincipalId, name: &str) {
-        let name = Arc::<str>::from(name);
+    /// Adds a name, or with `None` erases it.
+    pub fn put(&mut self, id: Uuid, is_principal: bool, name: Option<&str>) {
+        if let Some(old) = self.by_id.remove(&id).filter(|old| self.by_name.get(old) == Some(&id.into())) {
+            self.by_name.remove(&old);
+        }
+        let Some(name) = name.map(Arc::<str>::from) else { return };
         self.by_id.insert(id, name.clone());
-        self.by_name.insert(name, id);
+        if is_principal {
+            self.by_name.insert(name, id.into());
+        }
     }
 
     pub fn principal(&self, name: &str) -> Option<PrincipalId> {
         self.by_name.get(name).copied()
     }
 
-    /// A principal's name, or its id where there is none.
-    pub fn of(&self, id: PrincipalId) -> String {
-        self.by_id.get(&id).map_or_else(|| id.to_string(), ToString::to_string)
+    /// The name, or the id where there is none.
+    pub fn of(&self, id: Uuid) -> String {
+        self.by_id.get(&id).map_or_else(|| id.simple().to_string(), ToString::to_string)
     }
 }
 
@@ -71,7 +78,7 @@ impl Cell {
         let (listings, names) = facts.directory(snapshot.seq).await?;
         listings.into_iter().for_each(|listing| snapshot.directory.put(listing));
         for name in names {
-            snapshot.names.put(name.id.into(), &keyring.open_name(&name)?);
+            snapshot.names.put(name.id, name.is_principal, keyring.open_name(&name)?.as_deref());
         }
         snapshot.seq = head.directory_seq;
         let snapshot = Arc::new(snapshot);

@@ -30,7 +30,7 @@ impl<A: Action> FromRequestParts<Arc<Cell>> for Allowed<A> {
 }
 
 /// A header that cannot be read is refused, since to ignore a pin would widen a read.
-fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, Refusal> {
+pub fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, Refusal> {
     let mut values = headers.get_all(name).iter().map(|value| std::str::from_utf8(value.as_bytes()));
     match (values.next(), values.next()) {
         (None, _) => Ok(None),

@@ -10,10 +10,11 @@ use axum::{
 };
 use oml_api::{
     Empty, Problem,
-    internal::{PROVISION_PATH, Provision},
-    server::{Body, check_token, with_fallbacks},
+    internal::{PROVISION_PATH, Provision, REBUILD_PATH},
+    server::{Body, Path, check_token, with_fallbacks},
 };
 use oml_app::Cell;
+use oml_domain::TenantId;
 
 use crate::extract::Answer;
 
@@ -26,10 +27,17 @@ pub fn internal(cell: Arc<Cell>, cluster_token: &str) -> Router {
             Ok::<_, Problem>(next.run(request).await)
         }
     });
-    let routes = Router::new().route(PROVISION_PATH, post(provision)).route_layer(authenticate);
+    let routes = Router::new()
+        .route(PROVISION_PATH, post(provision))
+        .route(REBUILD_PATH, post(rebuild))
+        .route_layer(authenticate);
     with_fallbacks(routes.route("/healthz", get(async || "ok"))).with_state(cell)
 }
 
 async fn provision(State(cell): State<Arc<Cell>>, Body(order): Body<Provision>) -> Answer<Empty> {
     Ok(Json(cell.provision(order).await?))
+}
+
+async fn rebuild(State(cell): State<Arc<Cell>>, Path(tenant): Path<TenantId>) -> Answer<Empty> {
+    Ok(Json(cell.rebuild(tenant).await?))
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use async_trait::async_trait;
@@ -35,22 +35,29 @@ pub fn read_key_file(path: &Path) -> Result<Secret> {
     key.ok_or_else(|| unusable(&"it must hold 64 hex digits"))
 }
 
-/// A root key that is kept in a file.
-pub struct FileKms(Secret);
+/// A root key that is kept in a file, and the ones before it that may still wrap a tenant's key.
+pub struct FileKms {
+    current: Secret,
+    older: Vec<Secret>,
+}
 
 impl FileKms {
-    pub fn open(path: &Path) -> Result<Self> {
-        read_key_file(path).map(Self)
+    pub fn open(current: &Path, older: &[PathBuf]) -> Result<Self> {
+        Ok(Self {
+            current: read_key_file(current)?,
+            older: older.iter().map(|path| read_key_file(path)).collect::<Result<_>>()?,
+        })
     }
 }
 
 #[async_trait]
 impl Kms for FileKms {
     async fn wrap(&self, tenant: TenantId, key: &[u8]) -> Result<Vec<u8>> {
-        Ok(Cipher::new(&self.0, tenant).seal(TENANT_KEY, tenant.uuid(), key))
+        Ok(Cipher::new(&self.current, tenant).seal(TENANT_KEY, tenant.uuid(), key))
     }
 
     async fn unwrap(&self, tenant: TenantId, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
-        Cipher::new(&self.0, tenant).open(TENANT_KEY, tenant.uuid(), wrapped)
+        let open = |root| Cipher::new(root, tenant).open(TENANT_KEY, tenant.uuid(), wrapped);
+        open(&self.current).or_else(|error| self.older.iter().find_map(|root| open(root).ok()).ok_or(error))
     }
 }

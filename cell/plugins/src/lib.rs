@@ -15,3 +15,13 @@ impl oml_app::ports::Embedder for MiniLm {
         Self::embed(self, texts).map_err(oml_app::Error::broken)
     }
 }
+
+impl oml_app::ports::Scanner for RuleScanner {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn scan(&self, text: &str) -> Vec<oml_domain::scan::Match> {
+        Self::scan(self, text)
+    }
+}

@@ -34,7 +34,10 @@ impl Conn {
     }
 
     async fn memories_by(&self, ids: impl IntoIterator<Item = &MemoryId>, with: With, from: &str) -> Result<Vec<Row>> {
-        let ids = ids.into_iter().map(|id| id.uuid()).collect();
+        self.memories_for(ids.into_iter().map(|id| id.uuid()).collect(), with, from).await
+    }
+
+    async fn memories_for(&self, ids: Vec<Uuid>, with: With, from: &str) -> Result<Vec<Row>> {
         self.each_key(ids, &rows::select_memories(with, "", from, "")).await?.iter().map(rows::memory).collect()
     }
 
@@ -78,13 +81,15 @@ impl Facts for Conn {
         self.query(self.sql().text(rows::HEAD)).await?.first().map(rows::head).transpose()
     }
 
-    async fn wrapped_keys(&self) -> Result<WrappedKeys> {
-        let row = self.query_one(self.sql().text("select * from tenant_keys where tenant = $1")).await?;
-        Ok(WrappedKeys {
+    async fn wrapped_keys(&self) -> Result<Vec<WrappedKeys>> {
+        let rows =
+            self.query(self.sql().text("select * from tenant_keys where tenant = $1 order by generation")).await?;
+        let keys = |row: &PgRow| WrappedKeys {
             generation: row.get("generation"),
             tenant_key: row.get("tenant_key"),
             index_key: row.get("index_key"),
-        })
+        };
+        Ok(rows.iter().map(keys).collect())
     }
 
     async fn directory(&self, after: Seq) -> Result<(Vec<Listing>, Vec<SealedName>)> {
@@ -99,7 +104,12 @@ impl Facts for Conn {
             listings.iter().map(|row| serde_json::from_str(row.get("record"))).collect::<Result<_, _>>()?,
             names
                 .iter()
-                .map(|row| SealedName { id: row.get("id"), seq: row.get("seq"), sealed: row.get("sealed") })
+                .map(|row| SealedName {
+                    id: row.get("id"),
+                    seq: row.get("seq"),
+                    is_principal: row.get("is_principal"),
+                    sealed: row.get("sealed"),
+                })
                 .collect(),
         ))
     }
@@ -108,7 +118,12 @@ impl Facts for Conn {
         let by_id = memory_at("u.key");
         let correcting =
             "(select * from memories where supersedes = u.key and state = 'held' and tenant = $1 offset 0) m";
-        let found: [_; 5] = tokio::try_join!(
+        let first_citer = format!(
+            "(select memory from citations where tenant = $1 and file = u.key order by seq limit 1) first, {}",
+            memory_at("first.memory")
+        );
+        let found: [_; 6] = tokio::try_join!(
+            self.memories_for(wanted.first_citers.iter().map(|file| file.uuid()).collect(), With::Labels, &first_citer),
             self.memories_by(&wanted.memories, With::Labels, &by_id),
             self.memories_by(&wanted.corrections, With::Labels, correcting),
             self.lineages(&wanted.lineages),
@@ -145,7 +160,8 @@ impl Facts for Conn {
             reviewer: rows::id(row, "reviewer"),
             round: row.get("round"),
             expires_at: rows::time(row, "expires_at"),
-            shown: row.get::<_, Vec<Uuid>>("shown").into_iter().map(MemoryId::from).collect(),
+            shown: rows::ids(row, "shown"),
+            fetched: rows::ids(row, "fetched"),
             used: row.get("used"),
         };
         Ok(self

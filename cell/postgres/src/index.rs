@@ -14,6 +14,9 @@ use crate::{
     sql::{Slot, literal, zip},
 };
 
+/// Only these count toward the totals, so that a version is not made common by the ones that it replaced.
+const CURRENT: &str = "served_until is null";
+
 /// The condition that a row of `postings` or `passages` belongs to one of the documents.
 fn rows_of(table: &str, docs: Slot) -> String {
     let document = document_at("u.doc");
@@ -27,10 +30,10 @@ fn rows_of(table: &str, docs: Slot) -> String {
     )
 }
 
-/// Adds the documents `d` to the totals, or takes them off.
-fn count(sign: char) -> String {
+/// Adds those of the documents `d` that meet a condition to the totals, or takes them off.
+fn count(sign: char, condition: &str) -> String {
     format!(
-        "insert into totals select $1, workarea, fence, subject, {sign}sum(passages), {sign}sum(length) from d group by 2, 3, 4
+        "insert into totals select $1, workarea, fence, subject, {sign}sum(passages), {sign}sum(length) from d where {condition} group by 2, 3, 4
          on conflict (tenant, workarea, fence, subject)
          do update set passages = totals.passages + excluded.passages, length = totals.length + excluded.length"
     )
@@ -59,7 +62,7 @@ impl Conn {
         let docs = sql.bind(docs.to_vec());
         let text = format!(
             "with d as (delete from documents where tenant = $1 and doc = any({docs}) returning *) {}",
-            count('-')
+            count('-', CURRENT)
         );
         self.execute(sql.text(text)).await
     }
@@ -74,7 +77,9 @@ impl Conn {
         let mut sql = self.sql();
         let (docs, times) = (sql.bind(docs), sql.each(ended, |(_, at)| SystemTime::from(*at)));
         let text = format!(
-            "update documents set served_until = ({times})[array_position({docs}, doc)] where tenant = $1 and doc = any({docs})"
+            "with d as (
+               update documents set served_until = ({times})[array_position({docs}, doc)] where tenant = $1 and doc = any({docs}) returning *
+             ) {}", count('-', "true")
         );
         self.execute(sql.text(text)).await
     }
@@ -127,8 +132,10 @@ impl Conn {
         let arrays =
             [sql.each(documents, |d| literal(d.words.facets.iter().map(|facet| facet.0))), sql.each(documents, terms)];
         let (columns, arrays) = (zip(columns, ""), zip(arrays, "::bigint[]"));
-        let text =
-            format!("with d as (insert into documents select $1, {columns}, {arrays} returning *) {}", count('+'));
+        let text = format!(
+            "with d as (insert into documents select $1, {columns}, {arrays} returning *) {}",
+            count('+', CURRENT)
+        );
         self.execute(sql.text(text)).await
     }
 
@@ -139,8 +146,9 @@ impl Conn {
             sql.each(passages, |(d, ..)| d.shelf.fence.0),
             sql.each(passages, |(d, ..)| d.doc),
             sql.each(passages, |(_, number, _)| *number),
-            sql.each(passages, |(.., passage)| passage.span.start as i32),
-            sql.each(passages, |(.., passage)| passage.span.end as i32),
+            sql.each(passages, |(.., passage)| passage.place.attachment.map(|number| number as i32)),
+            sql.each(passages, |(.., passage)| passage.place.span.start as i32),
+            sql.each(passages, |(.., passage)| passage.place.span.end as i32),
             sql.each(passages, |(d, ..)| is_timed(d)),
             sql.each(passages, |(d, ..)| d.shelf.workarea.as_str()),
         ];

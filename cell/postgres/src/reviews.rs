@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use oml_app::{Result, ports::Reviews};
-use oml_domain::{MemoryId, ReadScope, Seq, ServeId, Timestamp, review::Serve};
+use oml_domain::{FileId, KeyId, MemoryId, ReadScope, Seq, ServeId, Timestamp, review::Serve};
 
 use crate::{
     connection::Conn,
@@ -22,6 +22,17 @@ fn locked(ids: Slot) -> String {
             order by s.memory
           ) ordered, lateral (select id from serves where id = ordered.id and tenant = $1 for no key update) one) s"
     )
+}
+
+impl Conn {
+    /// Ends the leases of these reviewers.
+    pub async fn dismiss(&self, reviewers: &[KeyId]) -> Result<()> {
+        let reviewers = reviewers.iter().map(|key| key.uuid()).collect();
+        let leases = self
+            .each_key(reviewers, "select id from serves where tenant = $1 and reviewer = u.key and not used")
+            .await?;
+        self.close(&leases.iter().map(|row| rows::id(row, "id")).collect::<Vec<_>>()).await
+    }
 }
 
 #[async_trait]
@@ -55,7 +66,8 @@ impl Reviews for Conn {
             "insert into serves (tenant, id, memory, reviewer, round, expires_at)
              select $1, * from unnest({id}, {memory}, {reviewer}, {round}, {expires_at}) order by 3
              on conflict (memory, tenant) where not used do update
-               set (id, reviewer, round, expires_at, shown) = (excluded.id, excluded.reviewer, excluded.round, excluded.expires_at, default)
+               set (id, reviewer, round, expires_at, shown, fetched) =
+                 (excluded.id, excluded.reviewer, excluded.round, excluded.expires_at, default, default)
                where serves.expires_at <= {now} or serves.round < excluded.round
              returning id"
         );
@@ -71,6 +83,15 @@ impl Reviews for Conn {
         let text = format!(
             "update serves set shown = ({shown})[array_position({ids}, s.id)]::uuid[] from {} where serves.id = s.id",
             locked(ids)
+        );
+        self.execute(sql.text(text)).await
+    }
+
+    async fn mark_fetched(&self, serve: ServeId, file: FileId) -> Result<()> {
+        let mut sql = self.sql();
+        let (serve, file) = (sql.bind(serve.uuid()), sql.bind(file.uuid()));
+        let text = format!(
+            "update serves set fetched = array_remove(fetched, {file}) || {file} where id = {serve} and tenant = $1"
         );
         self.execute(sql.text(text)).await
     }

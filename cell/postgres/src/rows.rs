@@ -6,7 +6,7 @@ use oml_app::{
     Error, Result,
     ports::{Content, Head, JournalRow, Row},
 };
-use oml_domain::{Blind, Digest, Labels, Timestamp};
+use oml_domain::{Blind, Digest, Labels, Timestamp, recall::Place};
 use tokio_postgres::Row as PgRow;
 use uuid::Uuid;
 
@@ -38,9 +38,16 @@ pub fn count(row: &PgRow, column: &str) -> u64 {
     row.get::<_, i64>(column).unsigned_abs()
 }
 
-pub fn span(row: &PgRow) -> std::ops::Range<usize> {
-    let at = |column| row.get::<_, i32>(column).unsigned_abs() as usize;
-    at("span_start")..at("span_end")
+pub fn ids<T: From<Uuid>>(row: &PgRow, column: &str) -> Vec<T> {
+    row.get::<_, Vec<Uuid>>(column).into_iter().map(T::from).collect()
+}
+
+pub fn place(row: &PgRow) -> Place {
+    let size = |number: i32| number.unsigned_abs() as usize;
+    Place {
+        attachment: row.get::<_, Option<_>>("attachment").map(size),
+        span: size(row.get("span_start"))..size(row.get("span_end")),
+    }
 }
 
 pub fn entry(row: &PgRow) -> JournalRow {

@@ -71,7 +71,7 @@ impl Search for Conn {
         let mut sql = self.sql();
         let text = format!(
             "select coalesce(sum(passages), 0)::bigint as passages, coalesce(sum(length), 0)::bigint as length from totals t where {}",
-            sql.in_scope(scope, "t")
+            sql.totals_in_scope(scope)
         );
         let row = self.query_one(sql.text(text)).await?;
         Ok(Totals { passages: row.get("passages"), length: row.get("length") })
@@ -84,17 +84,23 @@ impl Search for Conn {
         terms: &[Blind],
         most: Option<usize>,
     ) -> Result<HashMap<Blind, Postings>> {
+        if terms.is_empty() {
+            return Ok(HashMap::new());
+        }
         let mut sql = self.sql();
         let (terms, in_scope, eligible) =
             (sql.each(terms, |term| term.0), sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
-        let most = sql.count(most.unwrap_or(usize::MAX));
+        let newest = most.map_or("offset 0".to_owned(), |most| {
+            format!("order by p.workarea desc, p.fence desc, p.subject desc, p.doc desc limit {}", sql.count(most))
+        });
         // A posting's small fields travel as one number, since each array costs as much as the scan.
         let text = format!(
             "select t.term, r.* from unnest({terms}) t (term), lateral (
-               select count(*) as frequency, array_agg(doc) filter (where eligible) as docs, array_agg(rest) filter (where eligible) as rest
+               select count(*) filter (where eligible or not timed) as frequency,
+                 array_agg(doc) filter (where eligible) as docs, array_agg(rest) filter (where eligible) as rest
                from (
-                 select p.doc, (p.passage::bigint << 32) | (p.count::integer << 16) | p.length as rest, {eligible} as eligible
-                 from postings p where p.term = t.term and {in_scope} limit {most}
+                 select p.doc, p.timed, (p.passage::bigint << 32) | (p.count::integer << 16) | p.length as rest, {eligible} as eligible
+                 from postings p where p.term = t.term and {in_scope} {newest}
                ) p
              ) r where r.docs is not null"
         );
@@ -147,8 +153,13 @@ impl Search for Conn {
             memory_at("d.memory")
         );
         let rest = format!("where m.shelved and {} and {}", sql.in_scope(scope, "d"), meets(&mut sql, conditions));
-        let text = rows::select_memories(With::Content, ", p.doc, p.passage, p.span_start, p.span_end", &from, &rest);
-        let found = |row: &PgRow| Ok(Found { spot: spot(row), span: rows::span(row), row: rows::memory(row)? });
+        let text = rows::select_memories(
+            With::Content,
+            ", p.doc, p.passage, p.attachment, p.span_start, p.span_end",
+            &from,
+            &rest,
+        );
+        let found = |row: &PgRow| Ok(Found { spot: spot(row), place: rows::place(row), row: rows::memory(row)? });
         self.query(sql.text(text)).await?.iter().map(found).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, time::SystemTime};
 
-use oml_domain::{Blind, Name, ReadScope, TenantId, Timestamp};
+use oml_domain::{Blind, Fence, Name, ReadScope, TenantId, Timestamp};
 use tokio_postgres::types::ToSql;
 
 /// A Rust value with its SQL type.
@@ -94,17 +94,41 @@ impl<'a> Sql<'a> {
     /// The condition that the index row `row` is in scope.
     pub fn in_scope(&mut self, scope: &'a ReadScope, row: &str) -> String {
         let workareas = self.names(&scope.workareas);
-        format!("{row}.workarea = any({workareas}) and {}", self.within(scope, row, &format!("{row}.subject")))
+        format!(
+            "{row}.workarea = any({workareas}) and {}",
+            self.within(scope, row, &format!("{row}.subject"), Some("doc"))
+        )
+    }
+
+    /// The condition that the totals `t` count rows that are in scope.
+    pub fn totals_in_scope(&mut self, scope: &'a ReadScope) -> String {
+        let workareas = self.names(&scope.workareas);
+        format!("t.workarea = any({workareas}) and {}", self.within(scope, "t", "t.subject", None))
     }
 
     /// The condition that the memory `m`, whose workarea is in scope, is in scope itself.
     pub fn memory_within(&mut self, scope: &'a ReadScope) -> String {
-        self.within(scope, "m", "coalesce((select l.subject from labels l where l.memory = m.id and l.tenant = $1), 0)")
+        self.within(
+            scope,
+            "m",
+            "coalesce((select l.subject from labels l where l.memory = m.id and l.tenant = $1), 0)",
+            Some("seq"),
+        )
     }
 
-    fn within(&mut self, scope: &'a ReadScope, row: &str, subject: &str) -> String {
+    fn within(&mut self, scope: &'a ReadScope, row: &str, subject: &str, doc: Option<&str>) -> String {
         let mut condition =
             format!("{row}.tenant = $1 and {row}.fence = any({})", self.each(&scope.fences, |fence| fence.0));
+        if let Some(exactly) = &scope.self_signed {
+            condition += &format!(
+                " and ({row}.fence <> {} or {row}.workarea = {})",
+                Fence::SELF_SIGNED.0,
+                self.bind(exactly.as_str())
+            );
+        }
+        if let Some(doc) = doc.filter(|_| !scope.shadows.is_empty()) {
+            condition += &format!(" and {row}.{doc} <> all({})", self.each(&scope.shadows, |shadow| shadow.doc));
+        }
         if let Some(pin) = scope.pin {
             condition += &format!(" and {subject} = any({})", self.bind(vec![Blind::NONE.0, pin.0]));
         }

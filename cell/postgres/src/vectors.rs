@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use oml_app::{
     Error, Result,
-    ports::{Facts, Unembedded, VectorStore, WrappedKeys},
+    ports::{Facts, Files, Unembedded, VectorStore, WrappedKeys},
 };
-use oml_domain::{TenantId, recall::Spot};
+use oml_domain::{FileId, TenantId, recall::Spot};
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 
@@ -58,9 +58,9 @@ impl VectorStore for PostgresVectors {
         let limit = sql.count(limit);
         // A memory's content comes with the first of its passages only.
         let text = format!(
-            "select p.*, d.memory, c.wrapped_key, c.sealed, (select generation from tenant_keys where tenant = $1) as generation
+            "select p.*, d.memory, c.wrapped_key, c.sealed, (select max(generation) from tenant_keys where tenant = $1) as generation
              from (
-               select doc, passage, span_start, span_end, doc is distinct from lag(doc) over (order by doc, passage) as first
+               select doc, passage, attachment, span_start, span_end, doc is distinct from lag(doc) over (order by doc, passage) as first
                from passages where embedding is null and tenant = $1 order by doc, passage limit {limit}
              ) p
              cross join lateral (select memory from documents where tenant = $1 and doc = p.doc limit 1) d
@@ -75,15 +75,19 @@ impl VectorStore for PostgresVectors {
             Ok(Unembedded {
                 memory,
                 content,
-                passages: passages.iter().map(|row| (spot(row), rows::span(row))).collect(),
+                passages: passages.iter().map(|row| (spot(row), rows::place(row))).collect(),
             })
         };
         let memories = rows.chunk_by(|_, next| !next.get::<_, bool>("first")).map(memory).collect::<Result<_>>()?;
         Ok((rows.first().map_or(0, |row| row.get("generation")), memories))
     }
 
-    async fn wrapped_keys(&self, tenant: TenantId) -> Result<WrappedKeys> {
+    async fn wrapped_keys(&self, tenant: TenantId) -> Result<Vec<WrappedKeys>> {
         self.pool.get(tenant).await?.wrapped_keys().await
+    }
+
+    async fn extract(&self, tenant: TenantId, file: FileId) -> Result<Option<Vec<u8>>> {
+        Ok(self.pool.get(tenant).await?.extracts(&[file]).await?.pop().map(|(_, sealed)| sealed))
     }
 
     async fn put(&self, tenant: TenantId, vectors: &[(Spot, Vec<f32>)]) -> Result<()> {

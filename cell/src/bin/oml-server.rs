@@ -1,12 +1,12 @@
 //! A cell's server.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use clap::Parser;
 use oml_api::server::{init_logging, shutdown_on_signal};
 use oml_app::ports::SystemClock;
-use oml_cell::{Model, Server, ServerSettings, create_key_file, schema};
+use oml_cell::{ExtractArgs, Model, Server, ServerSettings, create_key_file, schema};
 use tokio::net::TcpListener;
 
 #[global_allocator]
@@ -25,7 +25,7 @@ enum Command {
         #[arg(long, env = "OML_INTERNAL_LISTEN", default_value = "127.0.0.1:7431")]
         internal_listen: SocketAddr,
         #[command(flatten)]
-        settings: ServerSettings,
+        settings: Box<ServerSettings>,
         #[command(flatten)]
         model: Model,
     },
@@ -37,22 +37,26 @@ enum Command {
     },
     /// Write a new root key or signing key to a file that does not exist yet
     Keygen { file: PathBuf },
+    #[command(hide = true)]
+    Extract(ExtractArgs),
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
+async fn main() -> anyhow::Result<ExitCode> {
     let command = Command::parse();
     init_logging("info");
-    match command {
+    let outcome = match command {
+        Command::Extract(args) => return Ok(oml_cell::extract(args)),
         Command::Migrate { database_url } => Ok(schema::migrate(&database_url).await?),
         Command::Keygen { file } => create_key_file(&file).with_context(|| format!("cannot write {}", file.display())),
         Command::Serve { listen, internal_listen, settings, model } => {
-            let server = Server::open(settings, model.load().await?, Arc::new(SystemClock)).await?;
+            let server = Server::open(*settings, model.load().await?, Arc::new(SystemClock)).await?;
             let bind =
                 async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
             let (public, internal) = (bind(listen).await?, bind(internal_listen).await?);
             tracing::info!(public = %public.local_addr()?, internal = %internal.local_addr()?, "serving");
             server.serve(public, internal, shutdown_on_signal()?).await
         }
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }

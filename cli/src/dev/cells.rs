@@ -67,11 +67,17 @@ async fn prepare(folder: &Folder, name: &str, server: &Url) -> anyhow::Result<(S
         schema::create_login(owner.as_str(), process, &login, &secrets.database_password).await?;
         // Parameters come after the user in a URL, and so take its place.
         url.query_pairs_mut().append_pair("user", &login).append_pair("password", &secrets.database_password);
-        anyhow::Ok(Storage { database_url: url.into(), root_key_file: root_key_file.clone() })
+        anyhow::Ok(Storage {
+            database_url: url.into(),
+            root_key_file: root_key_file.clone(),
+            old_root_key_files: Vec::new(),
+        })
     };
     let settings = ServerSettings {
         storage: storage(Process::Server).await?,
         signing_key_file,
+        objects_dir: keys.join("objects"),
+        extractor: None,
         cluster_token: secrets.cluster_token.clone(),
         database_connections: ServerSettings::CONNECTIONS,
         allowed_origins: Vec::new(),

@@ -57,6 +57,9 @@ pub enum Verb {
     Mcp,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// The child process in which `oml dev` parses a file
+    #[command(hide = true)]
+    Extract(oml_cell::ExtractArgs),
 }
 
 impl Verb {
@@ -78,6 +81,7 @@ impl Verb {
             Self::Context(verb) => context::run(app, verb),
             Self::Mcp => mcp::run(app).await,
             Self::Completions { shell } => completions(shell),
+            Self::Extract(_) => unreachable!("it runs before there is a runtime"),
         }
     }
 }

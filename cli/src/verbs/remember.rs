@@ -94,6 +94,9 @@ async fn write(app: &App, draft: Draft, kind: Option<Name>) -> Result<()> {
         client = client.with_idempotency_key(key);
     }
     let memory = NewMemory {
+        attachments: Vec::new(),
+        retention: None,
+        simulation: None,
         workarea: draft.workarea,
         text: if draft.text == ["-"] { input::text(limits::TEXT.most)? } else { draft.text.join(" ") },
         title: draft.title,

@@ -49,14 +49,16 @@ pub struct PolicyOptions {
 
 impl From<PolicyOptions> for PolicyChange {
     fn from(PolicyOptions { approvals, subject_required }: PolicyOptions) -> Self {
-        Self { approvals, subject_required }
+        Self { approvals, subject_required, ..Self::default() }
     }
 }
 
 pub async fn run(app: &App, verb: Verb) -> Result<()> {
     let workarea = match verb {
         Verb::Create { name, parent, policy } => {
-            app.client(Role::Admin)?.create_workarea(&NewWorkarea { name, parent, policy: policy.into() }).await?
+            app.client(Role::Admin)?
+                .create_workarea(&NewWorkarea { crew: None, name, parent, policy: policy.into() })
+                .await?
         }
         Verb::Show { name } => app.client(Role::Reader)?.workarea(&name).await?,
         Verb::Policy { name, policy } => match PolicyChange::from(policy) {

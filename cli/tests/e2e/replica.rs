@@ -17,7 +17,7 @@ use oml_domain::Timestamp;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::world::world;
+use crate::world::{OML, Tenant, world};
 
 /// An embedder that is down.
 pub struct Down(pub String);
@@ -54,15 +54,21 @@ impl Clock for Skewed {
 pub struct Replica {
     pub url: String,
     pub internal_url: String,
-    pub cell: Arc<Cell>,
+    cell: Arc<Cell>,
     clock: Arc<Skewed>,
 }
 
 pub fn settings() -> ServerSettings {
     let keys = world().dev().join("cell-1");
     ServerSettings {
-        storage: Storage { database_url: world().login("server"), root_key_file: keys.join("root.key") },
+        storage: Storage {
+            database_url: world().login("server"),
+            root_key_file: keys.join("root.key"),
+            old_root_key_files: Vec::new(),
+        },
         signing_key_file: keys.join("signing.key"),
+        objects_dir: keys.join("objects"),
+        extractor: Some(OML.into()),
         cluster_token: "token".to_owned(),
         database_connections: 6,
         allowed_origins: Vec::new(),
@@ -84,6 +90,11 @@ impl Replica {
         let cell = server.cell().clone();
         tokio::spawn(server.serve(public, internal, CancellationToken::new()));
         Self { url, internal_url, cell, clock }
+    }
+
+    /// Does what time has brought due for one tenant.
+    pub async fn tend(&self, tenant: &Tenant) {
+        self.cell.tend(tenant.id.parse().unwrap()).await.unwrap();
     }
 
     pub fn advance(&self, by: Duration) {

@@ -52,7 +52,7 @@ async fn a_lease_that_ends_promotes_nothing_and_frees_the_memory() {
     dreamer.post(&format!("/v1/reviews/{}/release", text(&first["serve_id"])), json!({})).await;
     let second = dreamer.serves().await.remove(0);
     replica.advance(Duration::from_secs(601));
-    replica.cell.upkeep().await.unwrap();
+    replica.tend(&tenant).await;
     for serve in [first, second] {
         assert_eq!(dreamer.try_judge(&serve, "approve", None).await.1["code"], "stale_serve");
     }

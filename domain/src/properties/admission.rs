@@ -42,9 +42,8 @@ fn play(world: &mut World, written: &mut Vec<MemoryId>, key: KeyId, act: Act) {
             let envelope =
                 Envelope { derives_from: derives_from.and_then(pick).into_iter().collect(), ..Envelope::default() };
             let (new, supersedes) = (id(world.journal.len()), supersedes.and_then(pick));
-            let draft =
-                Draft { id: new, workarea: name(1), envelope, supersedes, commitment: Digest::default(), labels };
-            if let Ok(Admission::New(events)) = admit(&world.state, &world.permit(key), &draft) {
+            let draft = Draft { envelope, supersedes, labels, ..Draft::default() };
+            if let Ok(Admission::New(events)) = admit(&world.state, &world.permit(key), new, &name(1), &draft) {
                 world.state.label(new, labels);
                 world.record(events);
                 written.push(new);
@@ -76,7 +75,7 @@ proptest! {
         let memories: Vec<&Memory> = written.iter().map(|id| state.memory(*id).unwrap()).collect();
         for memory in &memories {
             let approvers: BTreeSet<_> = world.journal.iter().filter_map(|entry| match entry.event {
-                Event::Approved { memory: id, reviewer, .. } if id == memory.id => Some(reviewer),
+                Event::Approved { memory: id, approver, .. } if id == memory.id => Some(approver.principal),
                 _ => None,
             }).collect();
             let lineage = lineage::closure(state, memory.id).unwrap();

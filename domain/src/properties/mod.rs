@@ -43,6 +43,7 @@ impl World {
                 name(n + 1),
                 parent,
                 PolicyChange::default(),
+                None,
             )
             .unwrap()]);
         }

@@ -8,4 +8,4 @@ mod searchable;
 pub use budget::Budget;
 pub use filter::{Filter, facets};
 pub use rank::{Mode, Posting, Postings, Spot, Totals, bm25, fuse};
-pub use searchable::{meaning, passages};
+pub use searchable::{Place, meaning, passages};

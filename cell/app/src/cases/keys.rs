@@ -8,7 +8,6 @@ use oml_api::{
     keys::{self as wire, IssuedKey, Me, NewKey, Rotation},
 };
 use oml_domain::{Access, Action, Digest, Key, KeyId, Name, Permit, Refusal, can, key};
-use uuid::Uuid;
 
 use super::paging::{cursor, page, page_size};
 use crate::{
@@ -28,13 +27,13 @@ impl<A: Action> Session<A> {
     fn key_view(&self, key: &Key) -> wire::Key {
         wire::Key {
             id: key.id,
-            principal: self.snapshot.names.of(key.principal),
+            principal: self.snapshot.names.of(key.principal.uuid()),
             role: key.role,
             access: key.access.clone(),
             crew: key.crew.clone(),
             human: key.human,
             created_at: key.created_at,
-            expires_at: key.expires_at,
+            expires_at: key.ends_at(),
             revoked_at: key.revoked_at,
             live: key.is_live(self.permit.now()),
         }
@@ -84,14 +83,11 @@ impl Command for Issue {
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<KeyId> {
         let (NewKey { principal: name, role, grants, deny, crew, human, expires_at }, (id, hash)) =
             (self.request, self.new);
-        let known = work.principal(&name);
-        let principal = known.unwrap_or_else(|| Uuid::new_v4().into());
+        let principal = work.principal(&name);
         let key =
             Key { crew, human, expires_at, ..Key::new(id, hash, principal, role, Access { grants, deny }, work.now()) };
         work.record([key::issue(work.directory(), permit, key)?])?;
-        if known.is_none() {
-            work.keep_name(principal, &name);
-        }
+        work.keep_principal(principal, &name);
         Ok(id)
     }
 }

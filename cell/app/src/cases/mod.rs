@@ -1,14 +1,23 @@
 //! The use cases, as methods of the [`Session`](crate::Session) that may do them.
 
+mod attachments;
 mod audit;
+mod certificate;
+mod erasures;
 mod keys;
 mod paging;
+mod proposals;
 mod read;
 mod recall;
 mod remember;
+mod retirement;
+mod rotation;
 mod serve;
+mod simulations;
 mod tenants;
 mod upkeep;
 mod verdict;
 mod view;
 mod workareas;
+
+pub use attachments::Download;

@@ -7,14 +7,18 @@ use oml_api::{
 use oml_domain::{MemoryId, MemoryState, Name, Refusal, Seq, admission, can, claim};
 
 use super::paging::{bad_cursor, cursor, page, page_size};
-use crate::{Result, Session, commit::only, ports::Wanted};
+use crate::{
+    Result, Session,
+    commit::only,
+    ports::{ReadPath, Row, Wanted},
+};
 
 impl Session<can::Read> {
     /// One memory, with its history.
-    pub async fn memory(&self, id: MemoryId) -> Result<Memory> {
+    pub async fn memory(&self, id: MemoryId, named: Option<&Name>) -> Result<Memory> {
         let connection = self.connect().await?;
-        let rows = connection.contents(&[id]).await?;
-        self.permit.memory(&self.state(&rows), id)?;
+        let rows = [self.readable(&*connection, id, named).await?];
+        self.log_read(&*connection, ReadPath::Get, rows[0].content.as_ref().map(|_| id)).await?;
         only(self.histories(&*connection, &rows).await?.into_iter().map(Ok).collect())
     }
 
@@ -32,7 +36,7 @@ impl Session<can::Read> {
         let wanted = Wanted { chains: [(workarea.clone(), chain)].into(), ..Wanted::default() };
         let state = self.state(&self.connect().await?.memories(&wanted).await?);
         match admission::current_version(&state, &self.permit, workarea, chain) {
-            Some(current) => self.memory(current.id).await.map(Some),
+            Some(current) => self.memory(current.id, Some(workarea)).await.map(Some),
             None => Ok(None),
         }
     }
@@ -56,9 +60,11 @@ impl Session<can::Read> {
         };
         let after = query.cursor.map(|cursor| position(&cursor).ok_or_else(bad_cursor)).transpose()?;
         let scope = self.permit.scope(self.directory(), query.workarea.as_ref())?;
-        let rows = self.connect().await?.promoted(&scope, after, size + 1).await?;
+        let connection = self.connect().await?;
+        let rows = connection.promoted(&scope, after, size + 1).await?;
         let Page { items, next } =
             page(rows, size, |row| format!("{}.{}", row.memory.workarea, row.memory.written.seq));
+        self.log_read(&*connection, ReadPath::List, ids(&items)).await?;
         Ok(Page { items: items.iter().map(|row| self.view(row)).collect::<Result<_>>()?, next })
     }
 }
@@ -79,6 +85,11 @@ impl Session<can::Write> {
         let connection = self.connect().await?;
         let rows = connection.own(&scope, states, before, size + 1).await?;
         let Page { items, next } = page(rows, size, |row| row.memory.written.seq.to_string());
+        self.log_read(&*connection, ReadPath::List, ids(&items)).await?;
         Ok(Page { items: self.histories(&*connection, &items).await?, next })
     }
+}
+
+fn ids(rows: &[Row]) -> Vec<MemoryId> {
+    rows.iter().map(|row| row.memory.id).collect()
 }

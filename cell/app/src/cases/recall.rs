@@ -5,17 +5,18 @@ use std::{
     time::Duration,
 };
 
-use oml_api::{
-    memories::Memory,
-    recall::{Hit, Passage, Recall, Recalled},
-};
+use oml_api::recall::{Hit, Passage, Recall, Recalled};
 use oml_domain::{
     ReadScope, can, limits,
     recall::{Budget, Mode, Spot, bm25, fuse},
     text,
 };
 
-use crate::{Result, Session, ports::Conditions};
+use crate::{
+    Result, Session,
+    index::Extracts,
+    ports::{Conditions, Found, ReadPath},
+};
 
 /// How long the embedder may take once it has started. Waiting for a free core does not count.
 const EMBEDDER_DEADLINE: Duration = Duration::from_secs(2);
@@ -30,8 +31,8 @@ impl Session<can::Read> {
         limits::QUERY.check("query", query.len())?;
         let (limit, filter) = (limits::HITS.count(limit, 10)?, filter.normalized()?);
         let budget = max_tokens.map(Budget::new).transpose()?;
-        let scope = self.permit.scope(self.directory(), workarea.as_ref())?;
-        let steering_scope = self.permit.steering_scope(self.directory(), workarea.as_ref())?;
+        let scope = self.permit.scope(self.directory(), workarea.as_ref())?.as_of(as_of);
+        let steering_scope = self.permit.steering_scope(self.directory(), workarea.as_ref())?.as_of(as_of);
         let in_force =
             Conditions { valid_at: valid_at.or(as_of).unwrap_or(self.permit.now()), as_of, ..Conditions::default() };
         let conditions = Conditions {
@@ -71,23 +72,35 @@ impl Session<can::Read> {
             connection.steering(&steering_scope, &in_force),
             async { if self.permit.writes() { connection.own_held(&scope, limits::PAGE.most).await } else { Ok(0) } },
         )?;
+        let in_files = found.iter().filter(|found| found.place.attachment.is_some()).map(|found| &found.row.memory);
+        let extracts = Extracts::load(&*connection, in_files.collect::<Vec<_>>()).await?;
         let found: HashMap<_, _> = found.iter().map(|found| (found.spot, found)).collect();
-        let hits = ranked.iter().filter_map(|(spot, score)| Some((found.get(spot)?, *score))).map(|(found, score)| {
-            let memory = self.view(&found.row)?;
-            let passage = Passage {
-                number: found.spot.passage.unsigned_abs() as usize,
-                start: found.span.start,
-                end: found.span.end,
-            };
-            let is_part = found.span.len() < memory.claim.text.trim().len();
-            Ok(Hit { memory, score, passage: is_part.then_some(passage) })
-        });
+        let hits = ranked
+            .iter()
+            .filter_map(|(spot, score)| Some(self.hit(found.get(spot)?, *score, &extracts)))
+            .collect::<Result<_>>()?;
         let steering = steering.iter().map(|row| self.view(row)).collect::<Result<_>>()?;
-        let mut answer = Recalled { steering, hits: hits.collect::<Result<_>>()?, own_held, degraded, omitted: 0 };
+        let mut answer = Recalled { steering, hits, own_held, degraded, omitted: 0 };
         if let Some(budget) = budget {
             fit(&mut answer, budget);
         }
+        let given: Vec<_> =
+            answer.steering.iter().chain(answer.hits.iter().map(|hit| &hit.memory)).map(|memory| memory.id).collect();
+        self.log_read(&*connection, ReadPath::Recall, given).await?;
         Ok(answer)
+    }
+
+    fn hit(&self, Found { spot, place, row }: &Found, score: f32, extracts: &Extracts) -> Result<Hit> {
+        let (memory, number) = (self.view(row)?, spot.passage.unsigned_abs() as usize);
+        let mut passage =
+            Passage { number, start: place.span.start, end: place.span.end, attachment: None, text: None };
+        if let Some((file, content)) = place.attachment.zip(row.content.as_ref()) {
+            let (claim, texts) = extracts.open(&self.keyring, &row.memory, content)?;
+            passage.attachment = claim.attachments.get(file).map(|attachment| attachment.digest);
+            passage.text = texts.get(file).and_then(|text| text.get(place.span.clone())).map(str::to_owned);
+        }
+        let is_part = place.attachment.is_some() || place.span.len() < memory.claim.text.trim().len();
+        Ok(Hit { memory, score, passage: is_part.then_some(passage) })
     }
 
     async fn by_words(&self, scope: &ReadScope, conditions: &Conditions, query: &str) -> Result<HashMap<Spot, f32>> {
@@ -136,24 +149,34 @@ impl Session<can::Read> {
     }
 }
 
-/// Cuts an answer down to its budget: steering first and only whole, then the hits in order.
+/// Cuts an answer down to its budget: steering first and only whole, then the hits in order. What has no room is passed over.
 fn fit(answer: &mut Recalled, mut budget: Budget) {
     let all = answer.steering.len() + answer.hits.len();
-    let rules = answer.steering.iter().take_while(|rule| budget.take_whole(Memory::tokens(rule))).count();
-    answer.steering.truncate(rules);
-
-    let (mut waiting, mut kept) = (answer.hits.len(), 0);
-    for hit in &mut answer.hits {
+    answer.steering.retain_mut(|rule| {
+        rule.slim(FIELD_TOKENS);
+        budget.take_whole(rule.tokens())
+    });
+    let mut waiting = answer.hits.len();
+    answer.hits.retain_mut(|Hit { memory, passage, .. }| {
         waiting -= 1;
-        let whole = std::mem::take(&mut hit.memory.claim.text);
-        let passage = hit.passage.as_ref().and_then(|passage| whole.get(passage.start..passage.end)).unwrap_or(&whole);
-        let Some(given) = budget.take(hit.memory.tokens() + HIT_TOKENS, &whole, passage, waiting > 0) else { break };
-        (hit.memory.claim.text, hit.memory.truncated) = (given.to_owned(), given.len() < whole.len());
-        kept += 1;
-    }
-    answer.hits.truncate(kept);
-    answer.omitted = all - rules - kept;
+        memory.slim(FIELD_TOKENS);
+        let whole = std::mem::take(&mut memory.claim.text);
+        let (part, of_file) = match passage {
+            Some(Passage { text: Some(text), .. }) => (whole.as_str(), text::estimate_tokens(text)),
+            Some(Passage { start, end, .. }) => (whole.get(*start..*end).unwrap_or(&whole), 0),
+            None => (whole.as_str(), 0),
+        };
+        let Some(given) = budget.take(memory.tokens() + of_file + HIT_TOKENS, &whole, part, waiting > 0) else {
+            return false;
+        };
+        memory.truncated |= given.len() < whole.len();
+        memory.claim.text = given.to_owned();
+        true
+    });
+    answer.omitted = all - answer.steering.len() - answer.hits.len();
 }
 
+/// What a memory's fields besides its text may cost within a budget.
+const FIELD_TOKENS: usize = 500;
 /// What a hit's score and passage add to its memory.
 const HIT_TOKENS: usize = 16;

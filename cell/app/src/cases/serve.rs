@@ -4,11 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use oml_api::{
     Empty,
+    attachments::Extract,
     memories::Memory,
     reviews::{NextReviews, Serve},
 };
 use oml_domain::{
-    Blind, MemoryId, MemoryState, Name, ReadScope, ServeId, can, limits,
+    Blind, MemoryId, MemoryState, Name, ReadScope, ServeId,
+    attachment::Attachment,
+    can, limits,
     recall::{Spot, bm25, fuse},
     review, text,
 };
@@ -16,7 +19,8 @@ use uuid::Uuid;
 
 use crate::{
     Result, Session,
-    ports::{Conditions, Connection, Wanted},
+    index::Extracts,
+    ports::{Conditions, Connection, ReadPath, Row, Wanted},
 };
 
 /// How many sources are shown with a claim. The rest are there by id.
@@ -27,12 +31,16 @@ const EXCERPT_TOKENS: usize = 300;
 /// The search for neighbours is bounded: this many of a claim's terms, and this many postings of each.
 const TERMS: usize = 48;
 const POSTINGS: usize = 128;
+/// The bound for a claim whose terms are nearly all too common for that.
+const MORE_POSTINGS: usize = 4096;
+/// How much of an attachment's text comes with a serve.
+const EXTRACT_TOKENS: usize = 2000;
 
 impl Session<can::Review> {
     /// Leases the oldest held memories that the caller may judge.
     pub async fn next_reviews(&self, request: NextReviews) -> Result<Vec<Serve>> {
         let limit = limits::SERVES.count(request.limit, 10)?;
-        let scope = self.permit.scope(self.directory(), request.workarea.as_ref())?;
+        let scope = self.permit.review_scope(self.directory(), request.workarea.as_ref())?;
         let connection = self.connect().await?;
         let leases = self.lease(&*connection, &scope, limit).await?;
 
@@ -48,10 +56,13 @@ impl Session<can::Review> {
         let mut serves = Vec::with_capacity(leases.len());
         for (lease, memory) in leases.iter_mut().zip(memories) {
             let record = &held[&memory.id].memory;
+            let extracts = self.starts_of_files(&*connection, held[&memory.id]).await?;
             let serve = Serve {
                 serve_id: lease.id,
                 digest: record.origin.commitment,
                 expires_at: lease.expires_at,
+                findings: record.origin.findings.clone(),
+                extracts,
                 replaces: memory.supersedes.and_then(|id| related.get(&id)).cloned(),
                 lineage: sources(&memory).filter_map(|id| related.get(&id)).map(excerpt).collect(),
                 similar: similar.remove(&memory.id).unwrap_or_default(),
@@ -63,9 +74,24 @@ impl Session<can::Review> {
                 serve.replaces.iter().chain(&serve.lineage).chain(&serve.similar).map(|shown| shown.id).collect();
             serves.push(serve);
         }
+        let read: Vec<_> = leases.iter().flat_map(|lease| lease.shown.iter().chain([&lease.memory])).copied().collect();
         leases.retain(|lease| !lease.shown.is_empty());
-        connection.record_shown(&leases).await?;
+        tokio::try_join!(connection.record_shown(&leases), self.log_read(&*connection, ReadPath::Serve, read))?;
         Ok(serves)
+    }
+
+    async fn starts_of_files(
+        &self,
+        connection: &dyn Connection,
+        Row { memory, content, .. }: &Row,
+    ) -> Result<Vec<Extract>> {
+        let Some(content) = content.as_ref().filter(|_| !memory.origin.files.is_empty()) else { return Ok(Vec::new()) };
+        let (claim, texts) = Extracts::load(connection, [memory]).await?.open(&self.keyring, memory, content)?;
+        let start = |(attachment, whole): (&Attachment, &String)| {
+            let text = text::prefix_within(whole, EXTRACT_TOKENS).to_owned();
+            Extract { digest: attachment.digest, truncated: text.len() < whole.len(), text }
+        };
+        Ok(claim.attachments.iter().zip(&texts).filter(|(_, whole)| !whole.is_empty()).map(start).collect())
     }
 
     /// Gives a serve back, so that the memory can be served again at once.
@@ -118,10 +144,19 @@ impl Session<can::Review> {
         for (workarea, claims) in workareas {
             let scope = self.permit.scope_at(self.directory(), workarea)?;
             let terms = Vec::from_iter(claims.iter().flat_map(|(_, terms)| terms).copied().collect::<HashSet<_>>());
-            let (totals, postings) = tokio::try_join!(
+            let (totals, mut postings) = tokio::try_join!(
                 connection.totals(&scope),
                 connection.postings(&scope, &conditions, &terms, Some(POSTINGS))
             )?;
+            let is_rare = |term: &&Blind| postings.get(term).is_some_and(|found| found.postings.len() < POSTINGS);
+            let vague = claims
+                .iter()
+                .filter(|(_, terms)| terms.iter().filter(is_rare).count() < 2)
+                .flat_map(|(_, terms)| terms);
+            let common: HashSet<_> =
+                vague.filter(|term| postings.contains_key(term) && !is_rare(term)).copied().collect();
+            postings
+                .extend(connection.postings(&scope, &conditions, &Vec::from_iter(common), Some(MORE_POSTINGS)).await?);
             let nearest =
                 |terms: &[Blind]| fuse(bm25(totals, terms.iter().filter_map(|term| postings.get(term))), &[], SIMILAR);
             let nearest: Vec<_> = claims.iter().map(|(claim, terms)| (claim.id, nearest(terms))).collect();

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use oml_api::{Empty, internal::Provision};
-use oml_domain::{Actor, Event, Signer};
+use oml_domain::{Actor, Event, Signer, TenantId};
 use uuid::Uuid;
 
 use crate::{
     Cell, Result,
     commit::{Command, Submission, Work},
-    keys::Keyring,
+    keys::Generation,
 };
 
 /// The principal of a tenant's first key.
@@ -19,10 +19,15 @@ const FIRST_ADMIN: &str = "admin";
 impl Cell {
     /// Starts a tenant's journal. Repeating it, or any part of it, changes nothing.
     pub async fn provision(self: &Arc<Self>, order: Provision) -> Result<Empty> {
-        let keys = Keyring::generate(&*self.keyrings.kms, order.tenant).await?;
+        let keys = Generation::generate(&*self.keyrings.kms, order.tenant).await?.first(order.tenant);
         self.store.found(order.tenant, order.epoch, &keys).await?;
         let submission = Submission::new(self.clone(), order.tenant, Actor::Operator { key: order.operator });
         submission.one(Found(order, self.signing_key.signer().clone())).await
+    }
+
+    /// Makes a tenant's projections and indexes again, in one transaction. Its writes wait meanwhile; its reads do not.
+    pub async fn rebuild(self: &Arc<Self>, tenant: TenantId) -> Result<Empty> {
+        Work::rebuild_alone(self.clone(), tenant).await.map(|()| Empty {})
     }
 }
 
@@ -43,7 +48,7 @@ impl Command for Found {
                 (order.admin_key, order.admin_key_hash, admin),
                 work.now(),
             ))?;
-            work.keep_name(admin, FIRST_ADMIN);
+            work.keep_principal(admin, FIRST_ADMIN);
         }
         Ok(Empty {})
     }

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use oml_api::reviews::{ServeVerdict, Standing};
 use oml_domain::{
-    Fingerprint, MemoryId, Name, Permit, Refusal, can, claim, limits,
+    Fingerprint, MemoryId, Name, Permit, Refusal, can, limits,
     review::{self, Decision},
 };
 
 use crate::{
     Error, Result, Session,
     commit::{Command, Needs, Work, only},
-    index,
+    index::Extracts,
     keys::Keyring,
     ports::{Row, Words},
     session::compute,
@@ -30,9 +30,18 @@ impl Session<can::Review> {
         let connection = self.connect().await?;
         let serves = connection.serves(&items.iter().flatten().map(|item| item.serve_id).collect::<Vec<_>>()).await?;
         let rows = connection.contents(&serves.iter().map(|serve| serve.memory).collect::<Vec<_>>()).await?;
+        let extracts = Extracts::load(&*connection, rows.iter().map(|row| &row.memory).collect::<Vec<_>>()).await?;
         drop(connection);
+        let checked = |mut item: ServeVerdict| {
+            item.reason =
+                item.reason.filter(|reason| !reason.trim().is_empty()).map(|reason| self.reason(reason)).transpose()?;
+            Ok(item)
+        };
+        let items: Vec<_> = items.into_iter().map(|item| item.and_then(checked)).collect();
 
-        let bytes = rows.iter().filter_map(|row| row.content.as_ref()).map(|content| content.sealed.len()).sum();
+        let bytes =
+            rows.iter().filter_map(|row| row.content.as_ref()).map(|content| content.sealed.len()).sum::<usize>()
+                + extracts.bytes();
         let (keyring, permit) = (self.keyring.clone(), self.permit.clone());
         let prepare = move || {
             let serves: HashMap<_, _> = serves.iter().map(|serve| (serve.id, serve)).collect();
@@ -40,7 +49,12 @@ impl Session<can::Review> {
             let prepare = |item: Result<ServeVerdict, Refusal>| {
                 let verdict = item?;
                 let memory = review::live(&permit, serves.get(&verdict.serve_id).copied())?.memory;
-                Judge::prepare(&keyring, verdict, rows.get(&memory).ok_or_else(|| Refusal::no_memory(memory))?)
+                Judge::prepare(
+                    &keyring,
+                    &extracts,
+                    verdict,
+                    rows.get(&memory).ok_or_else(|| Refusal::no_memory(memory))?,
+                )
             };
             items.into_iter().map(|item| Error::sift(prepare(item))).collect::<Result<_>>()
         };
@@ -57,17 +71,19 @@ struct Judge {
 }
 
 impl Judge {
-    fn prepare(keyring: &Keyring, mut verdict: ServeVerdict, Row { memory, labels, content }: &Row) -> Result<Self> {
-        let reason = verdict.reason.take().filter(|reason| !reason.trim().is_empty());
-        verdict.reason = reason.map(|reason| claim::prose("reason", reason, limits::REASON)).transpose()?;
+    fn prepare(
+        keyring: &Keyring,
+        extracts: &Extracts,
+        verdict: ServeVerdict,
+        Row { memory, labels, content }: &Row,
+    ) -> Result<Self> {
         let approved = content.as_ref().filter(|_| verdict.decision == Decision::Approve);
-        let claim = approved.map(|content| keyring.open(memory.id, content)).transpose()?;
         Ok(Self {
             verdict,
             memory: memory.id,
             supersedes: memory.origin.supersedes,
             chain: labels.and_then(|labels| labels.chain).map(|chain| (memory.workarea.clone(), chain)),
-            words: claim.map(|claim| index::words(keyring, &claim, &memory.origin.envelope)),
+            words: approved.map(|content| extracts.words(keyring, memory, content)).transpose()?,
         })
     }
 }
@@ -95,6 +111,6 @@ impl Command for Judge {
         if let Some(words) = self.words {
             work.offer_words(self.memory, words);
         }
-        Ok(Standing { id: self.memory, state: work.memory(self.memory)?.state })
+        work.standing(self.memory)
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use oml_api::memories::{Memory, Step};
-use oml_domain::{Action, Actor, Seq, Timestamp};
+use oml_domain::{Action, Actor, Fence, MemoryId, Name, Refusal, Seq, Timestamp, can};
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::{
     Error, Result, Session,
-    ports::{Facts, Row},
+    ports::{Connection, Facts, Read, ReadPath, Row},
 };
 
 /// What every journal entry has, whatever its type.
@@ -20,19 +21,56 @@ struct Heading {
 }
 
 impl<A: Action> Session<A> {
+    /// A memory that the caller may read, with its content.
+    pub(crate) async fn readable(&self, facts: &dyn Facts, id: MemoryId, named: Option<&Name>) -> Result<Row> {
+        let mut rows = facts.contents(&[id]).await?;
+        self.permit.memory_in(&self.state(&rows), id, named)?;
+        Ok(rows.pop().ok_or_else(|| Refusal::no_memory(id))?)
+    }
+
+    /// Logs that the caller is about to be given these memories. No answer with content goes out before this returns.
+    pub(crate) async fn log_read(
+        &self,
+        connection: &dyn Connection,
+        path: ReadPath,
+        memories: impl IntoIterator<Item = MemoryId>,
+    ) -> Result<()> {
+        let (key, mut memories) = (self.permit.key(), Vec::from_iter(memories));
+        memories.sort_unstable();
+        memories.dedup();
+        if memories.is_empty() {
+            return Ok(());
+        }
+        connection
+            .log(&Read {
+                id: Uuid::now_v7(),
+                at: self.permit.now(),
+                key: key.id,
+                principal: key.principal,
+                path,
+                memories,
+            })
+            .await
+    }
+
+    /// An erased memory has no content, and so comes out as a tombstone.
     pub(crate) fn view(&self, Row { memory, content, .. }: &Row) -> Result<Memory> {
-        let content =
-            content.as_ref().ok_or_else(|| Error::broken(format_args!("memory {} has no content", memory.id)))?;
         Ok(Memory {
             id: memory.id,
             state: memory.state,
             workarea: memory.workarea.clone(),
-            author: self.snapshot.names.of(memory.origin.author.principal),
+            author: self.snapshot.names.of(memory.origin.author.principal.uuid()),
             created_at: memory.written.at,
-            claim: self.keyring.open(memory.id, content)?,
+            claim: content
+                .as_ref()
+                .map(|content| self.keyring.open(memory.id, content))
+                .transpose()?
+                .unwrap_or_default(),
             envelope: memory.origin.envelope.clone(),
             supersedes: memory.origin.supersedes,
             superseded_by: memory.successor.map(|(id, _)| id),
+            simulation: memory.origin.simulation,
+            self_signed: memory.fence == Fence::SELF_SIGNED,
             truncated: false,
             history: Vec::new(),
         })
@@ -50,13 +88,17 @@ impl<A: Action> Session<A> {
             let entry =
                 entries.get(&seq).ok_or_else(|| Error::broken(format_args!("journal entry {seq} is missing")))?;
             let Heading { at, actor, r#type: event } = serde_json::from_str(entry)?;
-            let by = if let Actor::Member(who) = actor { Some(self.snapshot.names.of(who.principal)) } else { None };
+            let by =
+                if let Actor::Member(who) = actor { Some(self.snapshot.names.of(who.principal.uuid())) } else { None };
             let note = notes.get(&(row.memory.id, seq)).zip(row.content.as_ref());
             let reason = note.map(|(note, content)| self.keyring.data_key(row.memory.id, content)?.open_note(note));
             Ok(Step { seq, at, event, by, reason: reason.transpose()? })
         };
+        let governs = self.for_action::<can::Govern>().is_ok();
         let with_history = |row: &Row| {
-            let history = row.memory.entries.iter().map(|seq| step(row, *seq)).collect::<Result<_>>()?;
+            let mut history: Vec<_> = row.memory.entries.iter().map(|seq| step(row, *seq)).collect::<Result<_>>()?;
+            // The reason for a dispute is an agent's text that nobody has reviewed, so other agents are not given it.
+            history.retain(|step| governs || !step.event.starts_with("proposal."));
             Ok(Memory { history, ..self.view(row)? })
         };
         rows.iter().map(with_history).collect()

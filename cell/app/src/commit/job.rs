@@ -20,8 +20,6 @@ pub struct Submission<B> {
     cell: Arc<Cell>,
     tenant: TenantId,
     by: B,
-    /// The tenant key that the commands were prepared with, if any.
-    generation: Option<i32>,
     /// Keyed hashes of the idempotency key and of the request.
     once: Option<(Fingerprint, Fingerprint)>,
 }
@@ -36,13 +34,13 @@ impl<A: Action> Session<A> {
             Ok((id, self.keyring.fingerprint("request", &request)?))
         });
         let submission = Submission::new(self.cell.clone(), self.tenant, self.permit.clone());
-        Ok(Submission { generation: Some(self.keyring.generation), once: once.transpose()?, ..submission })
+        Ok(Submission { once: once.transpose()?, ..submission })
     }
 }
 
 impl<B: Authority> Submission<B> {
     pub fn new(cell: Arc<Cell>, tenant: TenantId, by: B) -> Self {
-        Self { cell, tenant, by, generation: None, once: None }
+        Self { cell, tenant, by, once: None }
     }
 
     /// Returns once the command is committed, or refused.
@@ -85,11 +83,8 @@ struct Pending<C: Command> {
 
 impl<C: Command> Pending<C> {
     async fn decide(&mut self, work: &mut Work) -> Result<Outcomes<C>> {
-        let Submission { by, generation, once, .. } = &self.submission;
+        let Submission { by, once, .. } = &self.submission;
         let by = by.renew(work.directory(), work.now())?;
-        if generation.is_some_and(|generation| generation != work.keyring().generation) {
-            return Err(Refusal::unavailable("The tenant's key was rotated meanwhile. Try again.").into());
-        }
         let earlier =
             once.and_then(|(id, _)| work.replay(id)).filter(|replay| work.now() < replay.at.plus(REPLAY_WINDOW));
         if earlier.zip(*once).is_some_and(|(replay, (_, request))| replay.request != request) {

@@ -3,13 +3,17 @@
 //! A use case prepares [`Command`]s with no lock held, and submits them. Whatever waits on one tenant shares a
 //! transaction: lock the head, load the facts, let the domain decide each command in turn, store, commit, answer.
 
+mod flush;
 mod job;
 mod queue;
+mod replay;
 mod work;
 
 use async_trait::async_trait;
 pub use job::{REPLAY_WINDOW, Submission, only};
-use oml_domain::{Action, Actor, Directory, Fingerprint, Permit, Refusal, ServeId, Timestamp};
+use oml_domain::{
+    Action, Actor, Directory, ErasureId, FileId, Fingerprint, MemoryId, Permit, ProposalId, Refusal, ServeId, Timestamp,
+};
 pub use queue::Queues;
 use serde::{Serialize, de::DeserializeOwned};
 pub use work::Work;
@@ -35,6 +39,11 @@ pub struct Needs {
     pub wanted: Wanted,
     pub serves: Vec<ServeId>,
     pub replays: Vec<Fingerprint>,
+    pub uploads: Vec<FileId>,
+    pub proposals: Vec<ProposalId>,
+    /// The pending proposals about these memories.
+    pub pending_about: Vec<MemoryId>,
+    pub erasures: Vec<ErasureId>,
 }
 
 /// On whose behalf a command runs.

@@ -1,69 +1,122 @@
-//! A transaction under way: it signs what is decided, projects it, and gathers the rows to store.
+//! A transaction under way: it loads facts, and signs and projects what is decided.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use oml_api::journal::entry_hash;
-use oml_domain::{
-    Actor, Directory, ENTRY_VERSION, Entry, Event, Fingerprint, Labels, Memory, MemoryId, PrincipalId, Seq, ServeId,
-    State, TenantId, Timestamp, review::Serve,
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
 };
+
+use oml_api::{journal::entry_hash, reviews::Standing};
+use oml_domain::{
+    Actor, Directory, ENTRY_VERSION, Entry, Event, FileId, Fingerprint, Labels, Memory, MemoryId, PrincipalId, Seq,
+    ServeId, State, TenantId, Timestamp, review::Serve,
+};
+use uuid::Uuid;
 
 use super::Needs;
 use crate::{
-    Cell, Error, Result, index,
+    Cell, Error, Result,
     keys::Keyring,
-    ports::{Batch, Content, Head, JournalRow, Replay, Transaction, Words},
+    ports::{
+        Batch, Content, Head, JournalRow, Replay, SealedName, Selection, Transaction, Upload, Wanted, Words, Wrapped,
+    },
     snapshot::{Names, Owned, Snapshot},
 };
 
 pub struct Work {
-    cell: Arc<Cell>,
-    tenant: TenantId,
-    transaction: Box<dyn Transaction>,
-    head: Head,
-    keyring: Arc<Keyring>,
+    pub(super) cell: Arc<Cell>,
+    pub(super) tenant: TenantId,
+    pub(super) transaction: Box<dyn Transaction>,
+    pub(super) head: Head,
+    pub(super) keyring: Arc<Keyring>,
+    pub(super) state: State,
+    /// Search terms that were worked out before the lock was taken.
+    pub(super) words: HashMap<MemoryId, Words>,
+    pub(super) reasons: Vec<(MemoryId, Seq, String)>,
+    /// The loaded uploads that may still be cited.
+    pub(super) uploads: HashSet<FileId>,
+    pub(super) batch: Batch,
     now: Timestamp,
     actor: Actor,
-    state: State,
     names: Names,
+    known_seq: Seq,
     serves: HashMap<ServeId, Serve>,
     replays: HashMap<Fingerprint, Replay>,
-    /// Search terms that were worked out before the lock was taken.
-    words: HashMap<MemoryId, Words>,
-    reasons: Vec<(MemoryId, Seq, String)>,
-    batch: Batch,
 }
 
 impl Work {
     pub(super) async fn begin(cell: Arc<Cell>, tenant: TenantId, needs: Needs) -> Result<Self> {
         let (transaction, head) = cell.store.begin(tenant).await?;
         let Owned { head, snapshot, keyring } = cell.owned(tenant, head, &*transaction).await?;
-        let (rows, serves, replays) = tokio::try_join!(
-            transaction.memories(&needs.wanted),
-            transaction.serves(&needs.serves),
-            transaction.replays(&needs.replays),
-        )?;
-        let mut state = State::new(snapshot.directory.clone());
-        rows.into_iter().for_each(|row| state.load(row.memory, row.labels));
         let mut work = Self {
             // Time in a journal only goes forward, whatever the replicas' clocks say.
             now: cell.clock.now().max(head.at.plus(Duration::from_micros(1))),
             actor: Actor::System,
+            state: State::new(snapshot.directory.clone()),
             names: snapshot.names.clone(),
-            serves: serves.into_iter().map(|serve| (serve.id, serve)).collect(),
-            replays: replays.into_iter().map(|replay| (replay.id, replay)).collect(),
+            known_seq: head.directory_seq,
+            serves: HashMap::new(),
+            replays: HashMap::new(),
             words: HashMap::new(),
             reasons: Vec::new(),
+            uploads: HashSet::new(),
             batch: Batch::default(),
             cell,
             tenant,
             transaction,
             head,
             keyring,
-            state,
         };
+        work.load(needs).await?;
         work.declare_server()?;
         Ok(work)
+    }
+
+    /// Loads facts, in one round trip. What is here already stays as it is.
+    pub async fn load(&mut self, needs: Needs) -> Result<()> {
+        let store = &self.transaction;
+        let (rows, serves, replays, uploads, proposals, pending, erasures) = tokio::try_join!(
+            store.memories(&needs.wanted),
+            store.serves(&needs.serves),
+            store.replays(&needs.replays),
+            store.citable(&needs.uploads),
+            store.proposals(&needs.proposals),
+            store.pending_about(&needs.pending_about),
+            store.erasures(&needs.erasures),
+        )?;
+        rows.into_iter().for_each(|row| self.state.load(row.memory, row.labels));
+        proposals.into_iter().chain(pending).for_each(|proposal| self.state.load_proposal(proposal));
+        erasures.into_iter().for_each(|erasure| self.state.load_erasure(erasure));
+        serves.into_iter().for_each(|serve| _ = self.serves.entry(serve.id).or_insert(serve));
+        replays.into_iter().for_each(|replay| _ = self.replays.entry(replay.id).or_insert(replay));
+        self.uploads.extend(uploads);
+        Ok(())
+    }
+
+    /// Loads memories, and gives their ids back.
+    pub async fn load_memories(&mut self, ids: impl IntoIterator<Item = MemoryId> + Send) -> Result<Vec<MemoryId>> {
+        let ids: Vec<_> = ids.into_iter().collect();
+        let memories = ids.iter().copied().filter(|id| self.state.memory(*id).is_none()).collect();
+        self.load(Needs { wanted: Wanted { memories, ..Wanted::default() }, ..Needs::default() }).await?;
+        Ok(ids)
+    }
+
+    /// Loads the memories that a selection finds, this transaction's own changes included.
+    pub async fn load_selected(&mut self, selection: &Selection) -> Result<Vec<MemoryId>> {
+        let picked = self.store().await?.select(selection).await?;
+        self.load_memories(picked.into_iter().map(|memory| memory.id).collect::<Vec<_>>()).await
+    }
+
+    /// Loads all that derives from these memories, this transaction's own changes included.
+    pub async fn load_descendants(&mut self, ids: &[MemoryId]) -> Result<Vec<MemoryId>> {
+        let picked = self.store().await?.descendants(ids).await?;
+        self.load_memories(picked.into_iter().map(|memory| memory.id).collect::<Vec<_>>()).await
+    }
+
+    /// The transaction itself, with all that has been recorded so far stored in it.
+    pub async fn store(&mut self) -> Result<&dyn Transaction> {
+        self.flush().await?;
+        Ok(&*self.transaction)
     }
 
     /// Signs only with the key that the journal names, and journals which plugins run.
@@ -86,7 +139,7 @@ impl Work {
         self.state.directory()
     }
 
-    pub fn keyring(&self) -> &Keyring {
+    pub fn keyring(&self) -> &Arc<Keyring> {
         &self.keyring
     }
 
@@ -97,6 +150,16 @@ impl Work {
     /// A memory that the command has asked for, or has just written.
     pub fn memory(&self, id: MemoryId) -> Result<&Memory> {
         self.state.memory(id).ok_or_else(|| Error::broken(format_args!("memory {id} is not loaded")))
+    }
+
+    pub fn standing(&self, id: MemoryId) -> Result<Standing> {
+        Ok(Standing { id, state: self.memory(id)?.state })
+    }
+
+    /// Goes on under a new generation of the tenant key, which an entry must then announce.
+    pub fn use_keyring(&mut self, keyring: Keyring) {
+        self.head.key_generation = keyring.generation;
+        self.keyring = Arc::new(keyring);
     }
 
     pub(super) fn act_as(&mut self, actor: Actor) {
@@ -119,6 +182,20 @@ impl Work {
                 event,
             };
             self.state.project(&entry)?;
+            // What an entry says is destroyed, is destroyed in the commit that says so.
+            match &entry.event {
+                Event::Erased { memories, .. } => self.batch.destroyed.extend(memories),
+                Event::NameErased { principal, .. } => {
+                    self.names.put(principal.uuid(), true, None);
+                    self.batch.names.push(SealedName {
+                        id: principal.uuid(),
+                        seq: entry.seq,
+                        is_principal: true,
+                        sealed: None,
+                    });
+                }
+                _ => {}
+            }
             let event = serde_json::to_string(&entry)?;
             (self.head.seq, self.head.hash, self.head.at) = (entry.seq, entry_hash(&event), entry.at);
             self.batch.entries.push(JournalRow { seq: entry.seq, signature: key.sign(&event), event });
@@ -126,9 +203,22 @@ impl Work {
         Ok(first)
     }
 
-    pub fn keep_content(&mut self, memory: MemoryId, content: Content, labels: Labels) {
+    /// A key that was wrapped before a rotation is wrapped again, so nothing is committed under a retired key.
+    pub fn keep_content(&mut self, memory: MemoryId, mut content: Content, labels: Labels) -> Result<()> {
+        content.wrapped_key = self.keyring.rewrap(Wrapped::DataKey, memory.uuid(), content.wrapped_key)?;
         self.state.label(memory, labels);
-        self.batch.contents.push((memory, content, labels));
+        self.batch.labels.push((memory, labels));
+        self.batch.contents.push((memory, content));
+        Ok(())
+    }
+
+    pub fn keep_upload(&mut self, upload: Upload, extract: Option<Vec<u8>>) {
+        self.batch.extracts.extend(extract.map(|sealed| (upload.file, sealed)));
+        self.batch.uploads.push(upload);
+    }
+
+    pub fn is_citable(&self, file: FileId) -> bool {
+        self.uploads.contains(&file)
     }
 
     /// Keeps the reason for an entry, sealed under the memory's own key.
@@ -136,19 +226,39 @@ impl Work {
         self.reasons.push((memory, seq, reason));
     }
 
+    /// Keeps a record under the tenant key, in place of any with the same id.
+    pub fn keep_aside(&mut self, id: Uuid, record: &impl serde::Serialize) -> Result<()> {
+        self.batch.asides.retain(|(kept, _)| *kept != id);
+        self.batch.asides.push((id, self.keyring.wrap(Wrapped::Aside, id, &serde_json::to_vec(record)?)));
+        Ok(())
+    }
+
     /// Saves working out a memory's terms under the lock, should it be promoted.
     pub fn offer_words(&mut self, memory: MemoryId, words: Words) {
         self.words.insert(memory, words);
     }
 
-    pub fn principal(&self, name: &str) -> Option<PrincipalId> {
-        self.names.principal(name)
+    /// The id of the principal with this name, which is new if there is none yet.
+    pub fn principal(&self, name: &str) -> PrincipalId {
+        self.names.principal(name).unwrap_or_else(|| Uuid::new_v4().into())
     }
 
-    /// Keeps the name of a principal that the last entry introduced.
-    pub fn keep_name(&mut self, id: PrincipalId, name: &str) {
-        self.names.put(id, name);
-        self.batch.names.push(self.keyring.seal_name(id.uuid(), self.head.seq, name));
+    /// Keeps the name of a principal that the last entry speaks of.
+    pub fn keep_principal(&mut self, id: PrincipalId, name: &str) {
+        if self.names.principal(name).is_none() {
+            self.keep_name(id.uuid(), true, name);
+        }
+    }
+
+    /// Keeps a text that the last entry knows by its id.
+    pub fn keep_text(&mut self, id: Uuid, text: &str) {
+        self.keep_name(id, false, text);
+    }
+
+    fn keep_name(&mut self, id: Uuid, is_principal: bool, name: &str) {
+        self.names.put(id, is_principal, Some(name));
+        let sealed = Some(self.keyring.wrap(Wrapped::Name, id, name.as_bytes()));
+        self.batch.names.push(SealedName { id, seq: self.head.seq, is_principal, sealed });
     }
 
     pub fn serve(&self, id: ServeId) -> Option<&Serve> {
@@ -170,65 +280,10 @@ impl Work {
         self.replays.insert(replay.id, replay);
     }
 
-    /// Stores all that has been recorded so far.
-    async fn flush(&mut self) -> Result<()> {
-        let (changes, mut batch) = (self.state.take_changes(), std::mem::take(&mut self.batch));
-        batch.listings = changes.listings.into_values().collect();
-        if !batch.listings.is_empty() || !batch.names.is_empty() {
-            self.head.directory_seq = self.head.seq;
-        }
-        // The search index follows from the records alone, so no command can forget it.
-        let mut entering = Vec::new();
-        for (id, before) in changes.memories {
-            let memory = self.memory(id)?.clone();
-            match (before, memory.shelf()) {
-                (before, after) if before == after => {}
-                (Some(before), Some(after)) if before.from == after.from && before.workarea == after.workarea => {
-                    batch.ended.extend(after.until.map(|until| (memory.written.seq, until)));
-                }
-                (before, after) => {
-                    batch.unshelved.extend(before.map(|_| memory.written.seq));
-                    entering.extend(after.map(|shelf| (id, shelf)));
-                }
-            }
-            batch.memories.push(memory);
-        }
-
-        let unprepared = entering.iter().map(|(id, _)| *id).filter(|id| !self.words.contains_key(id));
-        let contents =
-            self.contents(unprepared.chain(self.reasons.iter().map(|(id, ..)| *id)).collect(), &batch).await?;
-        let content = |id| contents.get(&id).ok_or_else(|| Error::broken(format_args!("memory {id} has no content")));
-        for (id, seq, reason) in std::mem::take(&mut self.reasons) {
-            batch.notes.push(self.keyring.data_key(id, content(id)?)?.seal_note(seq, &reason));
-        }
-        for (id, shelf) in entering {
-            let words = match self.words.remove(&id) {
-                Some(words) => words,
-                None => index::words(
-                    &self.keyring,
-                    &self.keyring.open(id, content(id)?)?,
-                    &self.memory(id)?.origin.envelope,
-                ),
-            };
-            batch.shelved.push(index::document(self.memory(id)?, shelf, words));
-        }
-        self.transaction.write(&self.head, batch).await
-    }
-
-    /// The contents of memories that are stored, or about to be.
-    async fn contents(&self, ids: Vec<MemoryId>, batch: &Batch) -> Result<HashMap<MemoryId, Content>> {
-        let new =
-            batch.contents.iter().filter(|(id, ..)| ids.contains(id)).map(|(id, content, _)| (*id, content.clone()));
-        let stored =
-            self.transaction.contents(&ids).await?.into_iter().filter_map(|row| Some((row.memory.id, row.content?)));
-        Ok(stored.chain(new).collect())
-    }
-
     pub(super) async fn commit(mut self) -> Result<()> {
-        let known = self.head.directory_seq;
         self.flush().await?;
         self.transaction.commit().await?;
-        if self.head.directory_seq != known {
+        if self.head.directory_seq != self.known_seq {
             let (epoch, seq, directory) = (self.head.epoch, self.head.directory_seq, self.state.directory().clone());
             self.cell.snapshots.insert(self.tenant, Arc::new(Snapshot { epoch, seq, directory, names: self.names }));
         }

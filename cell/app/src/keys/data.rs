@@ -3,32 +3,57 @@
 use aws_lc_rs::hmac;
 use oml_domain::{Claim, Digest, MemoryId, Seq, TenantId};
 
-use super::{Cipher, Secret};
+use uuid::Uuid;
+use zeroize::Zeroizing;
+
+use super::{Cipher, FileKey, Secret};
 use crate::{Error, Result, ports::Note};
 
 const CLAIM: &str = "claim";
 
+/// A file's id and then its key.
+const FILE_KEY: usize = 16 + 32;
+
 pub struct DataKey {
     secret: Secret,
     cipher: Cipher,
+    tenant: TenantId,
     memory: MemoryId,
 }
 
 impl DataKey {
     pub(super) fn new(secret: Secret, tenant: TenantId, memory: MemoryId) -> Self {
-        Self { cipher: Cipher::new(&secret.derive("seal"), tenant), secret, memory }
+        Self { cipher: Cipher::new(&secret.derive("seal"), tenant), secret, tenant, memory }
     }
 
-    /// The sealed claim, and the commitment to it that the journal holds.
-    pub(super) fn seal_claim(&self, claim: &Claim) -> Result<(Vec<u8>, Digest)> {
-        let json = serde_json::to_vec(claim)?;
+    /// Seals the claim's JSON, a line break, and the keys of its files. Also gives the commitment that the journal holds.
+    pub(super) fn seal<'a>(
+        &self,
+        claim: &Claim,
+        files: impl Iterator<Item = &'a FileKey>,
+    ) -> Result<(Vec<u8>, Digest)> {
+        let mut plain = Zeroizing::new(serde_json::to_vec(claim)?);
         let mut commitment = Digest::default();
-        commitment.0.copy_from_slice(hmac::sign(&self.secret.derive("commit").mac(), &json).as_ref());
-        Ok((self.cipher.seal(CLAIM, self.memory.uuid(), &json), commitment))
+        commitment.0.copy_from_slice(hmac::sign(&self.secret.derive("commit").mac(), &plain).as_ref());
+        plain.push(b'\n');
+        files.for_each(|key| plain.extend(key.file.uuid().as_bytes().iter().chain(key.secret.expose())));
+        Ok((self.cipher.seal(CLAIM, self.memory.uuid(), &plain), commitment))
     }
 
-    pub fn open_claim(&self, sealed: &[u8]) -> Result<Claim> {
-        Ok(serde_json::from_slice(&self.cipher.open(CLAIM, self.memory.uuid(), sealed)?)?)
+    /// The claim, and the key of each of its attachments.
+    pub fn open(&self, sealed: &[u8]) -> Result<(Claim, Vec<FileKey>)> {
+        let plain = self.cipher.open(CLAIM, self.memory.uuid(), sealed)?;
+        let mut parts = plain.splitn(2, |byte| *byte == b'\n');
+        let claim = serde_json::from_slice(parts.next().unwrap_or_default())?;
+        let key = |bytes: &[u8]| {
+            let (id, secret) = bytes.split_at(16);
+            Ok(FileKey::new(
+                Secret::from_bytes(secret)?,
+                self.tenant,
+                Uuid::from_slice(id).map_err(Error::broken)?.into(),
+            ))
+        };
+        Ok((claim, parts.next().unwrap_or_default().chunks_exact(FILE_KEY).map(key).collect::<Result<_>>()?))
     }
 
     pub fn seal_note(&self, seq: Seq, reason: &str) -> Note {
@@ -36,7 +61,7 @@ impl DataKey {
     }
 
     pub fn open_note(&self, Note { seq, sealed, .. }: &Note) -> Result<String> {
-        String::from_utf8(self.cipher.open(&note(*seq), self.memory.uuid(), sealed)?.to_vec()).map_err(Error::broken)
+        self.cipher.open_text(&note(*seq), self.memory.uuid(), sealed)
     }
 }
 

@@ -12,8 +12,11 @@ use zeroize::Zeroizing;
 use crate::{Error, Result};
 
 const VERSION: u8 = 1;
+/// How much longer a record is than what it seals.
+pub(super) const OVERHEAD: usize = 1 + NONCE_LEN + 16;
 
 /// 256 secret bits.
+#[derive(Clone)]
 pub struct Secret(Zeroizing<[u8; 32]>);
 
 impl Secret {
@@ -59,7 +62,7 @@ impl Cipher {
 
     pub fn seal(&self, purpose: &str, id: Uuid, plain: &[u8]) -> Vec<u8> {
         let nonce = random::<NONCE_LEN>();
-        let mut record = Vec::with_capacity(1 + NONCE_LEN + plain.len() + AES_256_GCM_SIV.tag_len());
+        let mut record = Vec::with_capacity(plain.len() + OVERHEAD);
         record.push(VERSION);
         record.extend(nonce);
         record.extend(plain);
@@ -67,6 +70,10 @@ impl Cipher {
         let tag = self.key.seal_in_place_separate_tag(Nonce::from(&nonce), self.binding(purpose, id), body);
         record.extend(tag.expect("a record is far below the cipher's limit").as_ref());
         record
+    }
+
+    pub fn open_text(&self, purpose: &str, id: Uuid, record: &[u8]) -> Result<String> {
+        String::from_utf8(std::mem::take(&mut *self.open(purpose, id, record)?)).map_err(Error::broken)
     }
 
     pub fn open(&self, purpose: &str, id: Uuid, record: &[u8]) -> Result<Zeroizing<Vec<u8>>> {

@@ -1,12 +1,18 @@
 //! What a cell needs from the world. An adapter sits behind each trait.
 
+mod files;
+mod governance;
+mod reads;
 mod search;
 mod store;
 mod vectors;
 mod write;
 
 use async_trait::async_trait;
+pub use files::*;
+pub use governance::*;
 use oml_domain::{TenantId, Timestamp};
+pub use reads::*;
 pub use search::*;
 pub use store::*;
 pub use vectors::*;

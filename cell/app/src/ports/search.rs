@@ -1,11 +1,11 @@
 //! The store: searching the index.
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
 use async_trait::async_trait;
 use oml_domain::{
     Blind, ReadScope, Timestamp,
-    recall::{Postings, Spot, Totals},
+    recall::{Place, Postings, Spot, Totals},
 };
 
 use super::Row;
@@ -26,14 +26,14 @@ pub struct Conditions {
 /// A memory with its content, and where in it a passage lies.
 pub struct Found {
     pub spot: Spot,
-    pub span: Range<usize>,
+    pub place: Place,
     pub row: Row,
 }
 
 #[async_trait]
 pub trait Search: Send + Sync {
     async fn totals(&self, scope: &ReadScope) -> Result<Totals>;
-    /// Each term's postings: all of them, or at most `most`.
+    /// Each term's postings: all of them, or at most `most`, the newer first.
     async fn postings(
         &self,
         scope: &ReadScope,

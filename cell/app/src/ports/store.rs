@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use oml_domain::{
-    Digest, Epoch, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq, ServeId,
-    TenantId, Timestamp, can, review::Serve,
+    Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq,
+    ServeId, TenantId, Timestamp, can, review::Serve,
 };
 use uuid::Uuid;
 
-use super::{Search, Transaction};
+use super::{Files, Governance, ReadLog, Search, Transaction};
 use crate::Result;
 
 #[async_trait]
@@ -28,7 +28,7 @@ pub trait Store: Send + Sync {
 }
 
 /// All that can be done without the head's lock.
-pub trait Connection: Facts + Lists + Reviews + Search {}
+pub trait Connection: Facts + Files + Governance + Lists + ReadLog + Reviews + Search {}
 
 /// The end of a tenant's journal, and what every transaction must check.
 #[derive(Clone, Debug)]
@@ -62,7 +62,9 @@ pub struct Content {
 pub struct SealedName {
     pub id: Uuid,
     pub seq: Seq,
-    pub sealed: Vec<u8>,
+    pub is_principal: bool,
+    /// `None` once it is erased.
+    pub sealed: Option<Vec<u8>>,
 }
 
 /// The reason for one journal entry, under the memory's data key.
@@ -110,13 +112,16 @@ pub struct Wanted {
     pub duplicates: HashSet<(Name, Fingerprint)>,
     /// The held and promoted memories of a workarea that are in this chain.
     pub chains: HashSet<(Name, Fingerprint)>,
+    /// The first surviving memory to cite each of these files.
+    pub first_citers: HashSet<FileId>,
 }
 
 /// Look-ups by id. The domain decides what a caller sees of the result.
 #[async_trait]
 pub trait Facts: Send + Sync {
     async fn head(&self) -> Result<Option<Head>>;
-    async fn wrapped_keys(&self) -> Result<WrappedKeys>;
+    /// Every generation that is not destroyed, oldest first.
+    async fn wrapped_keys(&self) -> Result<Vec<WrappedKeys>>;
     /// The directory's records and the names that changed after a position.
     async fn directory(&self, after: Seq) -> Result<(Vec<Listing>, Vec<SealedName>)>;
     /// Without content, and in no order.
@@ -164,6 +169,7 @@ pub trait Reviews: Send + Sync {
     async fn lease(&self, serves: &[Serve], now: Timestamp) -> Result<Vec<ServeId>>;
     /// Records what was shown with each serve.
     async fn record_shown(&self, serves: &[Serve]) -> Result<()>;
+    async fn mark_fetched(&self, serve: ServeId, file: FileId) -> Result<()>;
     /// Marks serves as used.
     async fn close(&self, serves: &[ServeId]) -> Result<()>;
     /// Deletes the serves and replays that ended before this.

@@ -1,12 +1,14 @@
 //! The store: the one transaction in which a tenant changes.
 
-use std::ops::Range;
-
 use async_trait::async_trait;
-use oml_domain::{Blind, Labels, Listing, Memory, MemoryId, Seq, ServeId, Shelf, Timestamp};
+use oml_domain::{
+    Blind, FileId, KeyId, Labels, Listing, Memory, MemoryId, Seq, ServeId, Shelf, Timestamp, erasure::Erasure,
+    proposal::Proposal, recall::Place,
+};
 
-use super::{Connection, Content, Head, JournalRow, Note, Replay, SealedName};
+use super::{Connection, Content, Head, JournalRow, Note, Replay, SealedName, Upload, WrappedKeys};
 use crate::Result;
+use uuid::Uuid;
 
 /// Holds the head's lock. Dropping it undoes everything.
 #[async_trait]
@@ -15,6 +17,32 @@ pub trait Transaction: Connection {
     async fn write(&mut self, head: &Head, batch: Batch) -> Result<()>;
     /// Returns once the commit is flushed.
     async fn commit(self: Box<Self>) -> Result<()>;
+
+    /// Closes the uploads from before this time, and marks those that nothing cites for deletion.
+    async fn close_uploads(&self, before: Timestamp) -> Result<()>;
+    /// Deletes the tenant's projections and indexes.
+    async fn clear_derived(&self) -> Result<()>;
+
+    async fn add_keys(&self, keys: &WrappedKeys) -> Result<()>;
+    /// Records of one sort that are under the tenant key, in the order of their ids.
+    async fn wrapped(&self, what: Wrapped, after: Uuid, limit: usize) -> Result<Vec<(Uuid, Vec<u8>)>>;
+    async fn rewrap(&self, what: Wrapped, records: &[(Uuid, Vec<u8>)]) -> Result<()>;
+    /// Destroys the tenant's keys up to and including this generation.
+    async fn destroy_keys(&self, generation: i32) -> Result<()>;
+}
+
+/// What lies directly under the tenant key.
+#[derive(Clone, Copy)]
+pub enum Wrapped {
+    DataKey,
+    /// The uploader's copy.
+    FileKey,
+    Name,
+    Aside,
+}
+
+impl Wrapped {
+    pub const STORED: [Self; 4] = [Self::DataKey, Self::FileKey, Self::Name, Self::Aside];
 }
 
 /// Rows to store.
@@ -23,7 +51,17 @@ pub struct Batch {
     pub entries: Vec<JournalRow>,
     pub listings: Vec<(Seq, Listing)>,
     pub memories: Vec<Memory>,
-    pub contents: Vec<(MemoryId, Content, Labels)>,
+    pub proposals: Vec<Proposal>,
+    pub erasures: Vec<Erasure>,
+    pub contents: Vec<(MemoryId, Content)>,
+    pub labels: Vec<(MemoryId, Labels)>,
+    pub uploads: Vec<Upload>,
+    pub extracts: Vec<(FileId, Vec<u8>)>,
+    pub asides: Vec<(Uuid, Vec<u8>)>,
+    /// Memories whose key, content, reasons and labels go, with every file that only they cite.
+    pub destroyed: Vec<MemoryId>,
+    /// Reviewers whose leases end.
+    pub dismissed: Vec<KeyId>,
     pub notes: Vec<Note>,
     pub names: Vec<SealedName>,
     pub used_serves: Vec<ServeId>,
@@ -56,8 +94,7 @@ pub struct Words {
 }
 
 pub struct Passage {
-    /// In bytes of the text.
-    pub span: Range<usize>,
+    pub place: Place,
     /// Each distinct term, and how often it occurs.
     pub terms: Vec<(Blind, u16)>,
     pub length: u16,

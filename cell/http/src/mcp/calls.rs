@@ -1,12 +1,21 @@
 //! What each tool does: it reads its arguments and runs the use case of the HTTP route.
 
+use base64::prelude::*;
+use futures::{StreamExt, stream};
 use oml_api::{
     memories::{NewMemory, WorkQuery, Written},
     recall::Recall,
     server::from_json,
 };
 use oml_app::{Result, Session};
-use oml_domain::{MemoryId, MemoryState, Name, Refusal, can, claim, recall::Budget, text};
+use oml_domain::{
+    MemoryId, MemoryState, Name, Refusal,
+    attachment::FileDigest,
+    can, claim,
+    proposal::{Act, Relation},
+    recall::Budget,
+    text,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
@@ -25,14 +34,21 @@ pub async fn call(session: &Session<can::Read>, tool: Tool, mut arguments: Map<S
         }
         Tool::Get => get(session, read(arguments)?).await,
         Tool::Remember | Tool::Learn => {
-            let key = arguments.remove("idempotency_key").filter(|key| !key.is_null());
-            let key = key.map(|key| key.as_str().map_or_else(|| key.to_string(), str::to_owned));
-            let session = session.for_action::<can::Write>()?.with_idempotency_key(key)?;
+            let session = writer(session, &mut arguments)?;
             let mut memory: NewMemory = read(arguments)?;
             if tool == Tool::Learn && *memory.kind.get_or_insert_with(claim::steering_kind) != claim::steering_kind() {
                 return Err(Refusal::invalid("`learn` writes steering. Use `remember` for another `kind`.").into());
             }
             Ok(explained(&session.remember(memory).await?))
+        }
+        Tool::Attach => attach(&writer(session, &mut arguments)?, read(arguments)?).await,
+        Tool::Relate => {
+            let (session, Relate { source, relation, target }) = (writer(session, &mut arguments)?, read(arguments)?);
+            Ok(json!(session.propose(Act::Edge { source, relation, target }, None).await?))
+        }
+        Tool::Dispute => {
+            let (session, Dispute { id, reason }) = (writer(session, &mut arguments)?, read(arguments)?);
+            Ok(json!(session.propose(Act::Dispute { memory: id }, Some(reason)).await?))
         }
         Tool::MyWork => {
             let (session, query) = (session.for_action::<can::Write>()?, read::<WorkQuery>(arguments)?);
@@ -43,9 +59,26 @@ pub async fn call(session: &Session<can::Read>, tool: Tool, mut arguments: Map<S
     }
 }
 
+/// The session of a tool that writes. Its idempotency key is an argument, since a model sets no headers.
+fn writer(session: &Session<can::Read>, arguments: &mut Map<String, Value>) -> Result<Session<can::Write>> {
+    let key = arguments.remove("idempotency_key").filter(|key| !key.is_null());
+    let key = key.map(|key| key.as_str().map_or_else(|| key.to_string(), str::to_owned));
+    session.for_action::<can::Write>()?.with_idempotency_key(key)
+}
+
 /// The arguments that are not text. Some clients send those as JSON in a string.
-const STRUCTURED: [&str; 9] =
-    ["tags", "entities", "derives_from", "metadata", "filter", "limit", "max_tokens", "passage", "confidence"];
+const STRUCTURED: [&str; 10] = [
+    "tags",
+    "attachments",
+    "entities",
+    "derives_from",
+    "metadata",
+    "filter",
+    "limit",
+    "max_tokens",
+    "passage",
+    "confidence",
+];
 
 fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
     for (_, value) in arguments.iter_mut().filter(|(name, _)| STRUCTURED.contains(&name.as_str())) {
@@ -72,7 +105,48 @@ fn explained(written: &Written) -> Value {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct Relate {
+    source: MemoryId,
+    relation: Relation,
+    target: MemoryId,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Dispute {
+    id: MemoryId,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Attach {
+    text: Option<String>,
+    base64: Option<String>,
+    media_type: Option<String>,
+}
+
+async fn attach(session: &Session<can::Write>, Attach { text, base64, media_type }: Attach) -> Result<Value> {
+    let (file, media_type) = match (text, base64) {
+        (Some(text), None) => (text.into_bytes(), media_type.or_else(|| Some("text/plain".to_owned()))),
+        (None, Some(mut encoded)) => {
+            encoded.retain(|c| !c.is_ascii_whitespace());
+            (
+                BASE64_STANDARD
+                    .decode(encoded)
+                    .map_err(|_| Refusal::invalid("`base64` must be standard base64, with padding."))?,
+                media_type,
+            )
+        }
+        _ => return Err(Refusal::invalid("Give either `text` or `base64`.").into()),
+    };
+    Ok(json!(session.upload(media_type, Some(file.len() as u64), stream::iter([Ok(file.into())]).boxed()).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Get {
+    attachment: Option<FileDigest>,
     id: Option<MemoryId>,
     key: Option<String>,
     workarea: Option<Name>,
@@ -84,17 +158,28 @@ struct Get {
 async fn get(session: &Session<can::Read>, request: Get) -> Result<Value> {
     let mut budget = Budget::new(request.max_tokens.unwrap_or(MAX_TOKENS))?;
     let mut memory = match (request.id, request.key) {
-        (Some(id), None) => session.memory(id).await?,
+        (Some(id), None) => session.memory(id, request.workarea.as_ref()).await?,
         (None, Some(key)) => {
             let current = session.memory_by_key(request.workarea.as_ref(), request.subject, key).await?;
             current.ok_or_else(|| Refusal::not_found("memory under that key"))?
         }
         _ => return Err(Refusal::invalid("Give either `id` or `key`.").into()),
     };
-    let (whole, first) = (std::mem::take(&mut memory.claim.text), request.passage.unwrap_or(0));
-    let (part, next) = budget.take_passages(&whole, &text::passages(&whole), first)?;
-    (memory.claim.text, memory.truncated) = (part.to_owned(), part.len() < whole.len());
-    let mut answer = json!(memory);
+    let (mut answer, whole) = match request.attachment {
+        Some(digest) => {
+            let extract = session.extract(memory.id, Some(&memory.workarea), digest).await?;
+            (json!({"id": memory.id, "attachment": digest, "truncated": extract.truncated}), extract.text)
+        }
+        None => {
+            let whole = std::mem::take(&mut memory.claim.text);
+            (json!(memory), whole)
+        }
+    };
+    let (part, next) = budget.take_passages(&whole, &text::passages(&whole), request.passage.unwrap_or(0))?;
+    answer["text"] = part.into();
+    if part.len() < whole.len() {
+        answer["truncated"] = true.into();
+    }
     if let Some(next) = next {
         answer["next_passage"] = next.into();
     }

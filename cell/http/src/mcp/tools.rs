@@ -14,10 +14,14 @@ pub enum Tool {
     Remember,
     Learn,
     MyWork,
+    Attach,
+    Relate,
+    Dispute,
 }
 
 impl Tool {
-    pub const ALL: [Self; 5] = [Self::Recall, Self::Get, Self::Remember, Self::Learn, Self::MyWork];
+    pub const ALL: [Self; 8] =
+        [Self::Recall, Self::Get, Self::Remember, Self::Learn, Self::MyWork, Self::Attach, Self::Relate, Self::Dispute];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|tool| tool.definition().name == name)
@@ -28,7 +32,7 @@ impl Tool {
     }
 
     fn is_read_only(self) -> bool {
-        !matches!(self, Self::Remember | Self::Learn)
+        matches!(self, Self::Recall | Self::Get | Self::MyWork)
     }
 
     pub fn definition(self) -> &'static model::Tool {
@@ -77,12 +81,13 @@ impl Tool {
             Self::Get => (
                 "get",
                 "Get a memory",
-                "Read one memory and its history, by `id` or by `key`. A long text comes in parts: see `next_passage`.",
+                "Read one memory and its history, by `id` or by `key`, or the text of one of its files. A long text comes in parts: see `next_passage`.",
                 &[],
                 json!({
                     "id": string("A memory's id."),
                     "key": string("Instead of `id`: the current version under this key."),
-                    "workarea": string("The workarea of `key`."),
+                    "workarea": string("The workarea of `key`, or of a self-signed memory."),
+                    "attachment": string("The digest of one of its files, to read that file's text."),
                     "subject": string("The subject of `key`."),
                     "passage": integer("Start reading at this passage, counted from 0."),
                     "max_tokens": integer("The budget for the text: 4000 by default."),
@@ -102,6 +107,12 @@ impl Tool {
                     "key": string("A name for this fact. Writing to it again corrects it."),
                     "supersedes": supersedes,
                     "derives_from": strings("The ids of the memories that you concluded this from."),
+                    "attachments": {"type": "array", "description": "Files from `attach`.", "items": {
+                        "type": "object",
+                        "properties": {"digest": {"type": "string"}, "name": {"type": "string"}},
+                        "required": ["digest", "name"],
+                    }},
+                    "simulation": string("The id of the simulation that this is part of, if it is not real."),
                     "occurred_at": string("When it happened: a date or an RFC 3339 time."),
                     "valid_until": string("When it stops being true."),
                     "idempotency_key": idempotency_key,
@@ -113,6 +124,36 @@ impl Tool {
                 "Propose a standing instruction. Once someone else has reviewed it, every recall in the workarea returns it first.",
                 &["text"],
                 json!({"text": string("The rule."), "workarea": workarea, "supersedes": supersedes, "idempotency_key": idempotency_key}),
+            ),
+            Self::Attach => (
+                "attach",
+                "Attach a file",
+                "Upload a file, as `text` or as `base64`. Then cite the returned digest in `remember`, within 24 hours.",
+                &[],
+                json!({
+                    "text": string("The content of a text file."),
+                    "base64": string("Instead of `text`: the content of any file."),
+                    "media_type": string("Such as text/markdown or application/pdf."),
+                }),
+            ),
+            Self::Relate => (
+                "relate",
+                "Relate two memories",
+                "Propose that one memory stands in a relation to another. A reviewer decides.",
+                &["source", "relation", "target"],
+                json!({
+                    "source": string("A memory's id."),
+                    "relation": {"type": "string", "enum": ["relates_to", "continues", "derived_from", "mirrors", "supports", "contradicts", "causes", "part_of"]},
+                    "target": string("Another memory's id."),
+                }),
+            ),
+            Self::Dispute => (
+                "dispute",
+                "Dispute a memory",
+                "Ask that a wrong or harmful memory be taken out of service. It is served until a reviewer agrees. \
+                 If you know what is right, use `remember` with `supersedes` instead.",
+                &["id", "reason"],
+                json!({"id": string("The memory's id."), "reason": string("What is wrong with it, and how you know.")}),
             ),
             Self::MyWork => (
                 "my_work",

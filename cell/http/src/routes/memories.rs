@@ -3,7 +3,7 @@
 use axum::Json;
 use oml_api::{
     Page, Results,
-    memories::{Memory, MemoryQuery, NewMemories, NewMemory, WorkQuery, Written},
+    memories::{Memory, MemoryQuery, NewMemories, NewMemory, Within, WorkQuery, Written},
     recall::{Recall, Recalled},
     server::{Body, Path, Query},
 };
@@ -45,9 +45,13 @@ async fn list_memories(Allowed(session): Allowed<can::Read>, Query(query): Query
 }
 
 /// Read one memory, with its history
-#[utoipa::path(get, path = "/v1/memories/{id}", tag = "memories", params(("id" = MemoryId, Path)), responses((status = OK, body = Memory)))]
-async fn get_memory(Allowed(session): Allowed<can::Read>, Path(id): Path<MemoryId>) -> Answer<Memory> {
-    Ok(Json(session.memory(id).await?))
+#[utoipa::path(get, path = "/v1/memories/{id}", tag = "memories", params(("id" = MemoryId, Path), Within), responses((status = OK, body = Memory)))]
+async fn get_memory(
+    Allowed(session): Allowed<can::Read>,
+    Path(id): Path<MemoryId>,
+    Query(within): Query<Within>,
+) -> Answer<Memory> {
+    Ok(Json(session.memory(id, within.workarea.as_ref()).await?))
 }
 
 /// List one's own claims that are not served, with what reviewers said

@@ -1,9 +1,14 @@
 //! The HTTP routes. A handler's [`Allowed`](crate::extract::Allowed) says which roles may call it.
 
+mod attachments;
 mod audit;
+mod erasures;
 mod keys;
 mod memories;
+mod proposals;
+mod retirement;
 mod reviews;
+mod simulations;
 mod workareas;
 
 use std::sync::Arc;
@@ -14,7 +19,18 @@ use utoipa_axum::router::OpenApiRouter;
 type Routes = OpenApiRouter<Arc<Cell>>;
 
 pub fn all() -> Routes {
-    [memories::routes(), reviews::routes(), workareas::routes(), keys::routes(), audit::routes()]
-        .into_iter()
-        .fold(Routes::new(), Routes::merge)
+    [
+        memories::routes(),
+        attachments::routes(),
+        reviews::routes(),
+        proposals::routes(),
+        retirement::routes(),
+        simulations::routes(),
+        erasures::routes(),
+        workareas::routes(),
+        keys::routes(),
+        audit::routes(),
+    ]
+    .into_iter()
+    .fold(Routes::new(), Routes::merge)
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use oml_api::{
     Page, Paging,
     server::{Body, Path, Query},
-    workareas::{NewWorkarea, Workarea},
+    workareas::{CrewChange, NewWorkarea, Workarea},
 };
 use oml_domain::{Name, PolicyChange, can};
 use utoipa_axum::routes;
@@ -17,6 +17,7 @@ pub fn routes() -> Routes {
         .routes(routes!(create_workarea, list_workareas))
         .routes(routes!(get_workarea))
         .routes(routes!(set_policy))
+        .routes(routes!(set_crew))
 }
 
 /// Create a workarea
@@ -45,4 +46,14 @@ async fn set_policy(
     Body(change): Body<PolicyChange>,
 ) -> Answer<Workarea> {
     Ok(Json(session.set_policy(name, change).await?))
+}
+
+/// Name a workarea's crew
+#[utoipa::path(post, path = "/v1/workareas/{name}/crew", tag = "workareas", params(("name" = Name, Path)), request_body = CrewChange, responses((status = OK, body = Workarea)))]
+async fn set_crew(
+    Allowed(session): Allowed<can::Manage>,
+    Path(name): Path<Name>,
+    Body(change): Body<CrewChange>,
+) -> Answer<Workarea> {
+    Ok(Json(session.set_crew(name, change.crew).await?))
 }

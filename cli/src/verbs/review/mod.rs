@@ -113,6 +113,7 @@ fn print_serve(serve: &Serve) -> Result<()> {
         serve_id: _,
         digest: _,
         expires_at: _,
+        ..
     } = serve;
     out::heading(format_args!("Claim to review (approvals: {approvals} of {approvals_needed})"))?;
     memory::print_full(memory)?;
