@@ -233,7 +233,7 @@ create table serves (
 );
 -- A memory has one lease at a time.
 create unique index serves_live on serves (memory, tenant) where not used;
-create index on serves (tenant, expires_at);
+create index on serves (expires_at, tenant);
 
 create table replays (
   tenant uuid not null,
@@ -243,7 +243,7 @@ create table replays (
   receipts text not null,
   primary key (id, tenant)
 );
-create index on replays (tenant, at);
+create index on replays (at, tenant);
 
 -- Indexes: from surviving content. Words and values appear only as keyed hashes. ------------------------------------
 
@@ -336,6 +336,8 @@ create table vector_space (
 
 -- Access ------------------------------------------------------------------------------------------------------------
 
+-- `coalesce` makes the policy a check and not an index condition. As one, it would tempt the planner to walk all of a
+-- tenant's rows where a statement names a few.
 do $$
 declare
   name text;
@@ -343,7 +345,8 @@ begin
   for name in select table_name from information_schema.columns where table_schema = current_schema and column_name = 'tenant' loop
     execute format('alter table %I enable row level security, force row level security', name);
     execute format(
-      $policy$create policy own_tenant on %I using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid))$policy$,
+      $policy$create policy own_tenant on %I
+        using (coalesce(tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid), false))$policy$,
       name
     );
   end loop;

@@ -83,7 +83,9 @@ impl Indexer {
         texts.sort_unstable_by_key(|(_, text)| text.len());
         let mut shares = vec![Vec::new(); self.threads.min(texts.len())];
         texts.into_iter().enumerate().for_each(|(n, text)| shares[n % self.threads].push(text));
-        let vectors = try_join_all(shares.into_iter().map(|share| self.embed(share))).await?.concat();
+        let mut vectors = try_join_all(shares.into_iter().map(|share| self.embed(share))).await?.concat();
+        // Stored in the index's order, so that a search reads each page once.
+        vectors.sort_unstable_by_key(|(spot, _)| *spot);
         self.store.put(tenant, &vectors).await?;
         Ok(vectors.len())
     }

@@ -117,3 +117,14 @@ async fn a_rotated_key_keeps_its_identity_and_the_old_one_ends() {
     replica.advance(Duration::from_secs(61));
     assert_eq!(old.try_get("/v1/me").await.0, 401);
 }
+
+#[tokio::test]
+async fn a_period_of_grace_is_neither_inherited_nor_an_heir() {
+    let tenant = world().tenant().await;
+    let rotate = async || tenant.admin.post(&format!("/v1/keys/{}/rotate", tenant.admin.key_id()), json!({"grace_seconds": 600})).await;
+    let revoke = |key: &User| format!("/v1/keys/{}/revoke", key.key_id());
+    let (lost, new) = (tenant.admin.holding(&rotate().await), tenant.admin.holding(&rotate().await));
+    assert!(new.get("/v1/me").await["key"]["expires_at"].is_null());
+    new.post(&revoke(&lost), json!({})).await;
+    assert_eq!(new.refused(&revoke(&new), json!({})).await, "wrong_state");
+}

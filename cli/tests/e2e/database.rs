@@ -1,5 +1,6 @@
 //! What the database enforces by itself, and what a dump of it shows.
 
+use oml_cell::tables::{OF_THE_CELL, TABLES};
 use serde_json::json;
 use tokio_postgres::{Client, error::SqlState};
 
@@ -19,11 +20,10 @@ async fn is_denied(client: &Client, statement: &str) -> bool {
     client.batch_execute(statement).await.is_err_and(|error| error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE))
 }
 
-/// Every table that holds a tenant's rows.
+/// Every table that holds a tenant's rows, by the schema itself.
 pub async fn tenant_tables(owner: &Client) -> Vec<String> {
-    let all = "select tablename::text from pg_tables where schemaname = 'public'
-               and tablename not in ('tenants', 'vector_space', 'refinery_schema_history')";
-    owner.query(all, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+    let all = "select tablename::text from pg_tables where schemaname = 'public' and tablename <> all($1::text[]) order by 1";
+    owner.query(all, &[&OF_THE_CELL]).await.unwrap().iter().map(|row| row.get(0)).collect()
 }
 
 /// All of a tenant's rows, as text.
@@ -40,8 +40,11 @@ pub async fn dump(tenant: &Tenant) -> String {
 /// A tenant with a row in every table.
 async fn busy_tenant() -> Tenant {
     let tenant = world().tenant().await;
-    tenant.writer.once("first").remember("Ask the zymurgist.", json!({})).await;
-    assert_eq!(tenant.dreamer.try_judge(&tenant.dreamer.serves().await[0], "approve", Some("Checked.")).await.0, 200);
+    let file = tenant.writer.upload("notes.txt", "text/plain", "Brewing notes.").await;
+    let first = tenant.publish("Ask the zymurgist.", json!({"attachments": [file]})).await;
+    let second = tenant.writer.once("second").remember("So brew.", json!({"derives_from": [first]})).await;
+    tenant.writer.act(&first, "dispute").await;
+    tenant.admin.act(&second, "erase").await;
     tenant
 }
 
@@ -88,12 +91,14 @@ async fn the_journal_cannot_be_changed() {
 #[tokio::test]
 async fn the_indexers_role_reads_only_promoted_ciphertext_and_writes_only_vectors() {
     let tenant = busy_tenant().await;
-    tenant.writer.remember("Still held.", json!({})).await;
+    let file = tenant.writer.upload("more.txt", "text/plain", "Unreviewed notes.").await;
+    tenant.writer.remember("Still held.", json!({"attachments": [file]})).await;
     let indexer = as_process("indexer", &tenant).await;
     assert_eq!(
         (count(&as_process("server", &tenant).await, "contents").await, count(&indexer, "contents").await),
         (2, 1)
     );
+    assert_eq!(count(&indexer, "extracts").await, 1);
     for statement in [
         "select from journal",
         "select from notes",
@@ -122,4 +127,11 @@ async fn a_dump_shows_no_word_and_no_secret() {
     for needle in [word, &digest, writer.secret.rsplit('_').next().unwrap()] {
         assert!(!dump.contains(needle) && !dump.contains(&hex::encode(needle)), "{needle}");
     }
+}
+
+#[tokio::test]
+async fn every_table_is_in_the_inventory() {
+    let mut inventory: Vec<_> = TABLES.iter().map(|(table, ..)| *table).collect();
+    inventory.sort_unstable();
+    assert_eq!(tenant_tables(&world().database().await).await, inventory);
 }

@@ -2,13 +2,22 @@
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should panic")]
 
 mod access;
+mod attachments;
+mod audit;
 mod cli;
+mod cli_governing;
 mod database;
+mod erasing;
+mod exposure;
+mod governing;
 mod journal;
 mod mcp;
+mod model;
+mod races;
 mod recalling;
 mod replica;
 mod reviewing;
 mod roles;
+mod shell;
 mod world;
 mod writing;

@@ -66,7 +66,7 @@ async fn the_tool_list_is_closed_flat_and_annotated() {
     let tools = async |user| list(&rpc(user, ERAS[0], "tools/list", json!({})).await["tools"]).to_vec();
     let names = |tools: &[Value]| tools.iter().map(|tool| text(&tool["name"]).to_owned()).collect::<Vec<_>>();
     let all = tools(&tenant.dreamer).await;
-    assert_eq!(names(&all), ["recall", "get", "remember", "learn", "my_work"]);
+    assert_eq!(names(&all), ["recall", "get", "remember", "learn", "my_work", "attach", "relate", "dispute"]);
     assert_eq!(names(&tools(&tenant.admin).await), ["recall", "get"]);
     for tool in all {
         assert!(
@@ -131,4 +131,18 @@ async fn a_long_text_is_read_in_parts_that_add_up() {
         (read, parts, passage) = (read + text(&part["text"]), parts + 1, part["next_passage"].clone());
     }
     assert!(read == long && parts > 1);
+}
+
+#[tokio::test]
+async fn an_agent_attaches_relates_and_disputes_but_decides_nothing() {
+    let tenant = world().tenant().await;
+    let known = tenant.publish("The boiler is new.", json!({})).await;
+    let digest = call(&tenant.writer, "attach", json!({"base64": "U2VydmljZWQgaW4g\nTWFyY2gu"})).await["digest"].clone();
+    let files = json!([{"digest": digest, "name": "report.txt"}]).to_string();
+    let id = call(&tenant.writer, "remember", json!({"text": "See the report.", "attachments": files})).await["id"].clone();
+    assert_eq!(call(&tenant.writer, "get", json!({"id": id, "attachment": digest})).await["text"], "Serviced in March.");
+    let edge = call(&tenant.writer, "relate", json!({"source": id, "relation": "contradicts", "target": known})).await;
+    let dispute = call(&tenant.dreamer, "dispute", json!({"id": known, "reason": "It is old."})).await;
+    assert_eq!((text(&edge["state"]), text(&dispute["state"])), ("pending", "pending"));
+    assert!(tenant.reader.sees(&known).await);
 }

@@ -160,3 +160,27 @@ async fn with_the_embedder_down_recall_answers_by_words_and_says_so() {
     }
     assert_eq!(tenant.reader.search("invoice", json!({})).await["degraded"], false);
 }
+
+#[tokio::test]
+async fn replaced_versions_do_not_push_the_current_one_down() {
+    let tenant = world().tenant().await;
+    for area in ["billing", "search", "mail"] {
+        tenant.writer.remember(&format!("The {area} upgrade plan."), json!({})).await;
+    }
+    let mut current = String::new();
+    for version in 0..6 {
+        current = tenant.publish(&format!("Kafka version {version}."), json!({"key": "kafka"})).await;
+    }
+    assert_eq!(tenant.reader.recall("kafka upgrade", json!({"mode": "lexical"})).await[0], current);
+}
+
+#[tokio::test]
+async fn one_large_rule_or_hit_does_not_empty_a_budget() {
+    let tenant = world().tenant().await;
+    tenant.publish(&"Be thorough. ".repeat(3000), json!({"kind": "steering"})).await;
+    let rule = tenant.publish("Never deploy on Friday.", json!({"kind": "steering"})).await;
+    let corrected = tenant.publish("Never deploy on a Friday.", json!({"supersedes": rule})).await;
+    let hit = tenant.publish("Deploys are weekly.", json!({"metadata": {"log": "word ".repeat(3000)}})).await;
+    let answer = tenant.reader.search("deploys", json!({"max_tokens": 1000})).await;
+    assert_eq!((ids(&answer["steering"]), ids(&answer["hits"]), &answer["omitted"]), (vec![corrected], vec![hit], &json!(1)));
+}

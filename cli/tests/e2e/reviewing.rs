@@ -117,3 +117,24 @@ async fn a_serve_shows_the_nearest_promoted_memories() {
     tenant.writer.remember("The API gateway listens on port 9443.", json!({})).await;
     assert_eq!(ids(&tenant.dreamer.serves().await[0]["similar"]), [known, near]);
 }
+
+#[tokio::test]
+async fn a_near_twin_is_shown_even_when_all_its_words_are_common() {
+    let tenant = world().tenant().await;
+    let twin = tenant.writer.remember("Billing database port timeout is short.", json!({})).await;
+    let common = ["Billing database", "Port timeout"];
+    let items: Vec<_> = (0..280).map(|n| json!({"text": common[n % 2], "thread": n.to_string()})).collect();
+    tenant.writer.post("/v1/memories/batch", json!({"items": items})).await;
+    tenant.dreamer.approve_all().await;
+    tenant.writer.remember("Billing database port timeout is long.", json!({})).await;
+    assert_eq!(tenant.dreamer.serves().await[0]["similar"][0]["id"], twin);
+}
+
+#[tokio::test]
+async fn a_revoked_reviewers_leases_end_with_its_key() {
+    let tenant = world().tenant().await;
+    tenant.writer.remember("Leased.", json!({})).await;
+    assert_eq!(tenant.dreamer.serves().await.len(), 1);
+    tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.dreamer.key_id()), json!({})).await;
+    assert_eq!(tenant.admin.issue("dreamer", "dreamer-2", "root").await.approve_all().await, 1);
+}

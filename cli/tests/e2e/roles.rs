@@ -30,7 +30,38 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST", "/v1/keys/{id}/revoke", "a"),
     ("GET", "/v1/journal", "a"),
     ("GET", "/v1/journal/signers", "a"),
+    ("GET", "/v1/journal/checkpoint", "a"),
+    ("POST", "/v1/audit/exports", "a"),
+    ("POST", "/v1/disclosures", "a"),
     ("GET", "/v1/status", "a"),
+    ("GET", "/v1/audit/exposure/{id}", "a"),
+    ("GET", "/v1/audit/reviewers", "a"),
+    ("GET", "/v1/memories/{id}/attachments/{digest}", "rwda"),
+    ("GET", "/v1/memories/{id}/attachments/{digest}/text", "rwda"),
+    ("GET", "/v1/simulations", "rwda"),
+    ("POST", "/v1/attachments", "wd"),
+    ("POST", "/v1/memories/{id}/edges", "wd"),
+    ("POST", "/v1/memories/{id}/dispute", "wd"),
+    ("GET", "/v1/proposals", "wda"),
+    ("GET", "/v1/proposals/{id}", "wda"),
+    ("POST", "/v1/proposals/{id}/decline", "wda"),
+    ("GET", "/v1/reviews/{serve_id}/attachments/{digest}", "d"),
+    ("GET", "/v1/reviews/{serve_id}/attachments/{digest}/text", "d"),
+    ("POST", "/v1/memories/{id}/reopen", "d"),
+    ("POST", "/v1/proposals/{id}/ratify", "da"),
+    ("POST", "/v1/workareas/{name}/transitions", "da"),
+    ("POST", "/v1/workareas/{name}/edges", "da"),
+    ("POST", "/v1/memories/{id}/demote", "da"),
+    ("POST", "/v1/memories/{id}/restore", "da"),
+    ("POST", "/v1/memories/{id}/move", "da"),
+    ("POST", "/v1/demotions", "da"),
+    ("POST", "/v1/workareas/{name}/crew", "a"),
+    ("POST", "/v1/simulations", "a"),
+    ("POST", "/v1/simulations/{id}/end", "a"),
+    ("POST", "/v1/memories/{id}/erase", "a"),
+    ("POST", "/v1/erasures", "a"),
+    ("GET", "/v1/erasures/{id}", "a"),
+    ("POST", "/v1/tenant-key/rotate", "a"),
     ("GET", "/v1/tenants", "o"),
     ("POST", "/v1/tenants", "o"),
     ("GET", "/v1/tenants/{name}", "o"),
@@ -97,7 +128,8 @@ async fn every_route_refuses_a_bad_body_and_changes_nothing() {
     let tenant = world().tenant().await;
     let before = tenant.journal().await.len();
     let deep = format!("{{\"metadata\":{}1{}}}", "[".repeat(5000), "]".repeat(5000));
-    for (_, route, allowed) in MATRIX.iter().filter(|(method, ..)| *method == "POST") {
+    // Any bytes are a file, so that route has no bad body.
+    for (_, route, allowed) in MATRIX.iter().filter(|(method, route, _)| *method == "POST" && *route != "/v1/attachments") {
         let (_, user) = holders(&tenant).into_iter().find(|(role, _)| allowed.contains(*role)).unwrap();
         for (body, statuses) in
             [("{", &[400][..]), ("\u{0}", &[400]), ("7", &[422]), ("{\"misspelt\":1}", &[422]), (&deep, &[400, 422])]

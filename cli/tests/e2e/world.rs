@@ -174,6 +174,18 @@ impl Tenant {
         until("the indexer", async || self.admin.get("/v1/status").await["index_pending"] == 0).await;
     }
 
+    /// The tenant's objects in the cell's store.
+    pub fn objects(&self) -> Vec<Vec<u8>> {
+        let files = std::fs::read_dir(world().dev().join(format!("cell-1/objects/{}/files", self.id))).into_iter().flatten();
+        files.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect()
+    }
+
+    /// Takes a workarea one step up the ladder.
+    pub async fn climb(&self, workarea: &str, to: &str) {
+        let proposal = self.admin.post(&format!("/v1/workareas/{workarea}/transitions"), json!({"to": to})).await;
+        assert_eq!(self.dreamer.ratify(&proposal).await.0, 200);
+    }
+
     pub async fn workarea(&self, name: &str, fields: Value) {
         self.admin.post("/v1/workareas", with(json!({"name": name}), fields)).await;
     }
@@ -310,6 +322,24 @@ impl User {
         self.try_post(&format!("/v1/reviews/{}/verdict", text(&serve["serve_id"])), verdict).await
     }
 
+    /// Uploads a file, and gives what a claim's `attachments` takes.
+    pub async fn upload(&self, name: &str, media_type: &str, file: impl Into<reqwest::Body>) -> Value {
+        json!({"digest": self.client.upload(media_type, file).await.unwrap().digest, "name": name})
+    }
+
+    pub async fn download(&self, path: &str, file: &Value) -> reqwest::Response {
+        self.client.request(Method::GET, &format!("{path}/attachments/{}", text(&file["digest"]))).send().await.unwrap()
+    }
+
+    /// An act on one memory that takes a reason.
+    pub async fn act(&self, id: &str, verb: &str) -> Value {
+        self.post(&format!("/v1/memories/{id}/{verb}"), json!({"reason": "Because."})).await
+    }
+
+    pub async fn ratify(&self, proposal: &Value) -> (u16, Value) {
+        self.try_post(&format!("/v1/proposals/{}/ratify", text(&proposal["id"])), json!({})).await
+    }
+
     /// Approves all that it is served, and says how many that was.
     pub async fn approve_all(&self) -> usize {
         let mut approved = 0;
@@ -317,6 +347,11 @@ impl User {
             let serves = self.serves().await;
             if serves.is_empty() {
                 return approved;
+            }
+            for serve in &serves {
+                for file in list(&serve["memory"]["attachments"]) {
+                    self.download(&format!("/v1/reviews/{}", text(&serve["serve_id"])), file).await.bytes().await.unwrap();
+                }
             }
             let verdict = |serve: &Value| json!({"serve_id": serve["serve_id"], "digest": serve["digest"], "decision": "approve"});
             let answer = self

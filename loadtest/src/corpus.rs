@@ -1,0 +1,34 @@
+//! Made-up sentences whose words are as unevenly common as those of real text.
+
+use fastrand::Rng;
+
+const VOCABULARY: f64 = 20_000.0;
+/// The commonest words of real text are stop words, which are not indexed, so the ranks start past them.
+const FIRST_RANK: f64 = 20.0;
+const SYLLABLES: [&str; 16] = ["ba", "co", "da", "fi", "go", "ha", "ki", "lo", "ma", "no", "pa", "ra", "so", "ta", "vi", "zo"];
+
+pub struct Corpus(Rng);
+
+impl Corpus {
+    pub fn new(seed: u64) -> Self {
+        Self(Rng::with_seed(seed))
+    }
+
+    /// A word of rank r comes up in proportion to 1/r.
+    fn word(&mut self) -> String {
+        let rank = (FIRST_RANK * (VOCABULARY / FIRST_RANK).powf(self.0.f64())) as usize;
+        std::iter::successors(Some(rank), |rest| Some(rest / 16).filter(|rest| *rest > 0)).map(|rest| SYLLABLES[rest % 16]).collect()
+    }
+
+    fn words(&mut self, least: usize, most: usize) -> String {
+        (0..self.0.usize(least..=most)).map(|_| self.word()).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn claim(&mut self) -> String {
+        self.words(8, 24)
+    }
+
+    pub fn query(&mut self) -> String {
+        self.words(3, 6)
+    }
+}
