@@ -9,7 +9,7 @@ use oml_domain::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Client, ClientError};
+use crate::{Client, ClientError, memories::Within};
 
 /// A file that its uploader may cite for the next 24 hours.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -61,10 +61,23 @@ impl Client {
 
     /// The answer's body is the file.
     pub async fn download(&self, via: Via, digest: FileDigest) -> Result<reqwest::Response, ClientError> {
-        Self::send(self.request(Method::GET, &via.path(digest))).await
+        self.download_within(via, digest, &Within::default()).await
+    }
+
+    pub async fn download_within(
+        &self,
+        via: Via,
+        digest: FileDigest,
+        within: &Within,
+    ) -> Result<reqwest::Response, ClientError> {
+        Self::send(self.request(Method::GET, &via.path(digest)).query(within)).await
     }
 
     pub async fn extract(&self, via: Via, digest: FileDigest) -> Result<Extract, ClientError> {
-        self.get(&format!("{}/text", via.path(digest)), &()).await
+        self.extract_within(via, digest, &Within::default()).await
+    }
+
+    pub async fn extract_within(&self, via: Via, digest: FileDigest, within: &Within) -> Result<Extract, ClientError> {
+        self.get(&format!("{}/text", via.path(digest)), within).await
     }
 }

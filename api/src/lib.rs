@@ -1,6 +1,8 @@
 //! Wire types, the key format and typed HTTP clients.
 
 pub mod attachments;
+pub mod bundle;
+pub mod checkpoint;
 mod client;
 pub mod control;
 pub mod crypto;
@@ -10,10 +12,12 @@ pub mod journal;
 mod key;
 pub mod keys;
 pub mod memories;
+pub mod merkle;
 mod page;
 mod problem;
 pub mod proposals;
 pub mod recall;
+pub mod reports;
 pub mod retirement;
 pub mod reviews;
 pub mod server;

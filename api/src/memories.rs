@@ -216,7 +216,11 @@ impl Client {
     }
 
     pub async fn memory(&self, id: MemoryId) -> Result<Memory, ClientError> {
-        self.get(&format!("/v1/memories/{id}"), &()).await
+        self.memory_within(id, &Within::default()).await
+    }
+
+    pub async fn memory_within(&self, id: MemoryId, within: &Within) -> Result<Memory, ClientError> {
+        self.get(&format!("/v1/memories/{id}"), within).await
     }
 
     pub async fn memories(&self, query: &MemoryQuery) -> Result<Page<Memory>, ClientError> {

@@ -7,6 +7,7 @@ mod app;
 mod connect;
 pub mod dev;
 mod failure;
+mod files;
 mod input;
 mod out;
 mod pages;

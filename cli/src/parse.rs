@@ -35,9 +35,12 @@ impl fmt::Display for Choices {
     }
 }
 
+/// The units of a span, in seconds, shortest first.
+pub const UNITS: [(char, u64); 4] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
+
 /// A length of time, such as `90s`, `15m`, `12h` or `30d`.
 pub fn span(text: &str) -> Result<Duration, &'static str> {
-    [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)]
+    UNITS
         .into_iter()
         .find_map(|(unit, seconds)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds))
         .map(Duration::from_secs)

@@ -2,12 +2,14 @@
 
 mod batch;
 mod connection;
+mod evidence;
 mod facts;
 mod files;
 mod governance;
 mod index;
 mod lists;
 mod reads;
+mod reports;
 mod reviews;
 mod rows;
 pub mod schema;

@@ -58,6 +58,9 @@ pub struct Connection {
     pin_subject: Option<String>,
     #[arg(skip)]
     source: OnceCell<String>,
+    /// Which key of `oml dev` was taken, if any was.
+    #[arg(skip)]
+    dev_role: OnceCell<Role>,
 }
 
 impl Connection {
@@ -129,6 +132,7 @@ impl Connection {
             "This needs the {role} key of `oml dev`. With no terminal, only the reader or writer key is chosen for you. \
              If you are meant to act as the {role}, add `--as {role}`."
         );
+        self.dev_role.get_or_init(|| role);
         let key = match role {
             Role::Reader => keys.reader,
             Role::Writer => keys.writer,
@@ -148,20 +152,36 @@ impl Connection {
 
     /// How a command begins that is to connect as this one did. A key is never spelled out.
     pub fn command(&self) -> String {
-        let typed = |value: &Option<String>, variable| {
-            value.clone().filter(|value| std::env::var(variable).as_ref() != Ok(value))
-        };
-        let options = [
+        spelled([
             ("url", typed(&self.url, "OML_URL").map(quoted)),
             ("key", typed(&self.key, "OML_KEY").map(|_| "KEY".to_owned())),
             ("context", self.context.as_ref().map(Name::to_string)),
             ("as", self.acting_as.as_ref().map(Role::to_string)),
             ("pin-subject", typed(&self.pin_subject, "OML_PIN_SUBJECT").map(quoted)),
-        ];
-        let options = options.into_iter().filter_map(|(name, value)| Some(format!(" --{name} {}", value?)));
-        let program = std::env::args_os().next().and_then(|name| name.into_string().ok());
-        program.map_or_else(|| "oml".to_owned(), quoted) + &options.collect::<String>()
+        ])
     }
+
+    /// How a second identity begins a command to the same server. Unless that is `oml dev`, it brings its own key.
+    pub fn command_of_another(&self) -> String {
+        let other = self.dev_role.get().map(|own| if *own == Role::Dreamer { Role::Admin } else { Role::Dreamer });
+        spelled([
+            ("url", typed(&self.url, "OML_URL").map(quoted)),
+            ("context", other.and(self.context.as_ref()).map(Name::to_string)),
+            ("as", other.as_ref().map(Role::to_string)),
+        ])
+    }
+}
+
+/// An option's value, unless it came from its variable.
+fn typed(value: &Option<String>, variable: &str) -> Option<String> {
+    value.clone().filter(|value| std::env::var(variable).as_ref() != Ok(value))
+}
+
+/// This program, with those of the options that have a value.
+fn spelled(options: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
+    let options = options.into_iter().filter_map(|(name, value)| Some(format!(" --{name} {}", value?)));
+    let program = std::env::args_os().next().and_then(|name| name.into_string().ok());
+    program.map_or_else(|| "oml".to_owned(), quoted) + &options.collect::<String>()
 }
 
 /// One word of a shell's command.

@@ -12,8 +12,11 @@ use anyhow::{Context, Result};
 use oml_domain::Timestamp;
 use serde::Serialize;
 
-pub use self::table::{Table, record};
 use self::visible::Visible;
+pub use self::{
+    table::{Table, record},
+    visible::is_hidden,
+};
 
 /// Whoever read stdout has gone, as `head` does. The command ends, and it is no failure.
 #[derive(Debug)]
@@ -82,10 +85,26 @@ pub fn prompt(text: impl Display) {
     to_stderr(&Visible::line(text), " ");
 }
 
+/// One line with its hidden characters made visible, for a file that people will read.
+pub fn spelled_out(text: impl Display) -> String {
+    Visible::line(text).as_str().to_owned()
+}
+
 /// An instant to the second, in a form that options take back.
 pub fn time(time: Timestamp) -> String {
     let full = time.to_string();
     full.split_once('.').map_or_else(|| full.clone(), |(seconds, _)| format!("{seconds}Z"))
+}
+
+/// A length of time, in the largest unit that it is a whole number of.
+pub fn span(seconds: u64) -> String {
+    let unit = crate::parse::UNITS.into_iter().rfind(|(_, length)| seconds.is_multiple_of(*length));
+    unit.map(|(unit, length)| format!("{}{unit}", seconds / length)).unwrap_or_default()
+}
+
+/// A variant of a wire enum, as the API spells it.
+pub fn word(variant: &impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {

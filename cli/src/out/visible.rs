@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 /// Control codes, line separators, and Unicode's default-ignorable characters, which include the bidi controls.
-fn is_hidden(c: char) -> bool {
+pub fn is_hidden(c: char) -> bool {
     c.is_control()
         || matches!(c,
             '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}'..='\u{1160}' | '\u{17b4}'..='\u{17b5}'

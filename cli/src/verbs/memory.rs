@@ -1,14 +1,17 @@
 //! `oml get` and `oml memory`, and how every verb prints a memory.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result};
 use oml_api::{
     Paging,
-    memories::{Memory, MemoryQuery, WorkQuery},
+    memories::{Memory, MemoryQuery, Within, WorkQuery},
+    proposals::{NewEdge, Reason},
+    reviews::Standing,
 };
-use oml_domain::{MemoryId, MemoryState, Name};
+use oml_domain::{ErasureId, MemoryId, MemoryState, Name, proposal::Relation};
 
+use super::{attachment, demote, erase, proposal};
 use crate::{
     app::App,
     connect::Role,
@@ -21,12 +24,12 @@ const EXCERPT_CHARS: usize = 100;
 #[derive(clap::Args)]
 pub struct Get {
     /// The memory's id
-    #[arg(required_unless_present = "memory_key", conflicts_with_all = ["memory_key", "workarea", "subject"])]
+    #[arg(required_unless_present = "memory_key", conflicts_with_all = ["memory_key", "subject"])]
     id: Option<MemoryId>,
     /// Instead, the current version under this key: your own held one, or else the promoted one
     #[arg(short = 'k', long, value_name = "NAME")]
     memory_key: Option<String>,
-    /// The workarea that the memory key is in [default: the API key's one grant]
+    /// Its workarea, which a memory key or a self-signed memory needs [default: the API key's one grant]
     #[arg(short, long)]
     workarea: Option<Name>,
     /// The subject that the memory key belongs to
@@ -46,6 +49,49 @@ pub enum Verb {
         #[arg(long, value_parser = parse::variant::<MemoryState>(), hide_possible_values = true)]
         state: Option<MemoryState>,
     },
+    /// Save a memory's attachments; no file is overwritten
+    Download {
+        #[command(flatten)]
+        which: attachment::Which,
+        /// The folder to save them in
+        #[arg(short, long, value_name = "FOLDER", default_value = ".")]
+        out: PathBuf,
+    },
+    /// Show the text that was extracted from a memory's attachments
+    Text(attachment::Which),
+    /// Propose an edge from one memory to another
+    Relate {
+        source: MemoryId,
+        #[arg(value_parser = parse::variant::<Relation>())]
+        relation: Relation,
+        target: MemoryId,
+    },
+    /// Propose that a memory be demoted
+    Dispute(Plea),
+    /// Take a memory, or all that a key wrote, out of service; the bytes are kept
+    Demote(demote::Args),
+    /// Propose that a demoted memory be reviewed afresh
+    Restore(Plea),
+    /// Hold a rejected or expired claim for review again
+    Reopen { id: MemoryId },
+    /// Move a memory; a wider audience or a stricter policy holds it again
+    Move { id: MemoryId, workarea: Name },
+    /// Destroy memories, or a principal's name, for good
+    Erase(erase::Args),
+    /// Show what an erasure has reached, copy by copy
+    Certificate {
+        /// The erasure's id, from `oml memory erase`
+        id: ErasureId,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Plea {
+    /// The memory's id
+    id: MemoryId,
+    /// Why, for whoever decides
+    #[arg(long)]
+    reason: String,
 }
 
 #[derive(clap::Args)]
@@ -62,7 +108,7 @@ pub async fn get(app: &App, Get { id, memory_key: key, workarea, subject }: Get)
     // As the writer, who also sees its own held claims.
     let client = app.client(Role::Writer)?;
     let memory = match id {
-        Some(id) => client.memory(id).await?,
+        Some(id) => client.memory_within(id, &Within { workarea }).await?,
         None => {
             let found = client.memories(&MemoryQuery { workarea, key, subject, ..MemoryQuery::default() }).await?;
             found
@@ -79,7 +125,29 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
     match verb {
         Verb::List(range) => list(app, range).await,
         Verb::Mine { range, state } => mine(app, range, state).await,
+        Verb::Download { which, out } => attachment::download(app, which, out).await,
+        Verb::Text(which) => attachment::text(app, which).await,
+        Verb::Relate { source, relation, target } => {
+            proposal::made(app, &app.client(Role::Writer)?.relate(source, &NewEdge { relation, target }).await?)
+        }
+        Verb::Dispute(Plea { id, reason }) => {
+            proposal::made(app, &app.client(Role::Writer)?.dispute(id, &Reason { reason }).await?)
+        }
+        Verb::Demote(args) => demote::run(app, args).await,
+        Verb::Restore(Plea { id, reason }) => {
+            proposal::made(app, &app.client(Role::Admin)?.propose_restore(id, &Reason { reason }).await?)
+        }
+        Verb::Reopen { id } => app.show(&app.client(Role::Dreamer)?.reopen(id).await?, print_standing),
+        Verb::Move { id, workarea } => {
+            app.show(&app.client(Role::Admin)?.move_memory(id, workarea).await?, print_standing)
+        }
+        Verb::Erase(args) => erase::erase(app, args).await,
+        Verb::Certificate { id } => erase::certificate(app, id).await,
     }
+}
+
+pub fn print_standing(Standing { id, state }: &Standing) -> Result<()> {
+    out::line(format_args!("{id} is {}.", state.as_str()))
 }
 
 async fn list(app: &App, Range { workarea, limit }: Range) -> Result<()> {
@@ -113,10 +181,21 @@ async fn mine(app: &App, Range { workarea, limit }: Range, state: Option<MemoryS
     })
 }
 
-/// The title, or else the start of the text, on one line.
-fn excerpt(Memory { claim, .. }: &Memory) -> String {
+/// The title, or else the start of the text, on one line and after the memory's marks.
+fn excerpt(memory @ Memory { claim, .. }: &Memory) -> String {
+    let files = (!claim.attachments.is_empty()).then(|| format!("files: {}", claim.attachments.len()));
+    let marks: String = marks(memory).chain(files).map(|mark| format!("[{mark}] ")).collect();
     let text = claim.title.as_ref().unwrap_or(&claim.text).split_whitespace().collect::<Vec<_>>().join(" ");
-    text.char_indices().nth(EXCERPT_CHARS).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    match text.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{marks}{}…", &text[..end]),
+        None => marks + &text,
+    }
+}
+
+/// What sets a memory apart from a real, reviewed one.
+fn marks(memory: &Memory) -> impl Iterator<Item = String> {
+    let simulation = memory.simulation.map(|id| format!("simulation {id}"));
+    simulation.into_iter().chain(memory.self_signed.then(|| "self-signed".to_owned()))
 }
 
 /// The text, under a line or two that place it.
@@ -128,18 +207,24 @@ pub fn print_brief(label: &str, memory: &Memory) -> Result<()> {
     ))?;
     let when = out::time(envelope.occurred_at.unwrap_or(memory.created_at));
     let mut facts = vec![format!("{} in {workarea}", envelope.kind), format!("by {author}"), when];
+    facts.extend(marks(memory));
     facts.extend(claim.subject.iter().map(|subject| format!("about {subject}")));
     facts.extend(claim.tags.iter().map(|tag| format!("#{tag}")));
     out::line(facts.join(" · "))?;
-    print_text(memory)
+    print_text(memory)?;
+    claim.attachments.iter().try_for_each(|file| out::line(format_args!("Attached: {}", attachment::describe(file))))
 }
 
 /// Every field, the text and the history.
 pub fn print_full(memory: &Memory) -> Result<()> {
     let first = ["id", "state", "workarea", "kind", "author", "created_at", "title", "subject", "key", "tags"];
-    out::record(memory, &first, &["text", "truncated", "history"])?;
+    out::record(memory, &first, &["text", "truncated", "history", "attachments"])?;
     out::line("")?;
     print_text(memory)?;
+    for file in &memory.claim.attachments {
+        out::line(format_args!("Attached: {}", attachment::describe(file)))?;
+        out::line(format_args!("          {}", file.digest))?;
+    }
     if memory.history.is_empty() {
         return Ok(());
     }

@@ -1,13 +1,20 @@
 //! The verbs, a module to each noun.
 
+mod attachment;
+mod audit;
 mod cell;
 mod context;
+mod demote;
+mod erase;
 mod key;
 mod mcp;
 mod memory;
+mod policy;
+mod proposal;
 mod recall;
 mod remember;
 mod review;
+mod simulation;
 mod status;
 mod tenant;
 mod workarea;
@@ -29,17 +36,26 @@ pub enum Verb {
     Recall(recall::Args),
     /// Show one memory, with its history
     Get(memory::Get),
-    /// List memories
+    /// List, download, dispute, demote, move or erase memories
     #[command(subcommand)]
     Memory(memory::Verb),
     /// Approve or reject held claims; with no command, one by one at the terminal
     Review(review::Args),
+    /// Decide on acts that wait for a second identity
+    #[command(subcommand)]
+    Proposal(proposal::Verb),
+    /// Open and end simulations
+    #[command(subcommand)]
+    Simulation(simulation::Verb),
     /// Manage the tree of workareas
     #[command(subcommand)]
     Workarea(workarea::Verb),
     /// Manage API keys
     #[command(subcommand)]
     Key(key::Verb),
+    /// Export and verify evidence, and trace what a memory has touched
+    #[command(subcommand)]
+    Audit(audit::Verb),
     /// Manage tenants
     #[command(subcommand)]
     Tenant(tenant::Verb),
@@ -72,8 +88,11 @@ impl Verb {
             Self::Get(args) => memory::get(app, args).await,
             Self::Memory(verb) => memory::run(app, verb).await,
             Self::Review(args) => review::run(app, args).await,
+            Self::Proposal(verb) => proposal::run(app, verb).await,
+            Self::Simulation(verb) => simulation::run(app, verb).await,
             Self::Workarea(verb) => workarea::run(app, verb).await,
             Self::Key(verb) => key::run(app, verb).await,
+            Self::Audit(verb) => audit::run(app, verb).await,
             Self::Tenant(verb) => tenant::run(app, verb).await,
             Self::Cell(verb) => cell::run(app, verb).await,
             Self::Status => status::status(app).await,

@@ -78,13 +78,18 @@ pub async fn run(
 }
 
 fn print(Recalled { steering, hits, own_held, degraded, omitted }: &Recalled) -> Result<()> {
-    let rules = steering.iter().map(|rule| ("Steering".to_owned(), rule.clone()));
-    let ranked = hits.iter().zip(1..).map(|(hit, rank)| (format!("{rank}. ({:.2})", hit.score), matched(hit)));
-    for (number, (label, found)) in rules.chain(ranked).enumerate() {
+    let rules = steering.iter().map(|rule| ("Steering".to_owned(), rule.clone(), None));
+    let ranked =
+        hits.iter().zip(1..).map(|(hit, rank)| (format!("{rank}. ({:.2})", hit.score), matched(hit), in_file(hit)));
+    for (number, (label, found, passage)) in rules.chain(ranked).enumerate() {
         if number > 0 {
             out::line("")?;
         }
         memory::print_brief(&label, &found)?;
+        if let Some((name, text)) = passage {
+            out::line(format_args!("Found in {name}:"))?;
+            out::quote(text.trim_end())?;
+        }
     }
     if hits.is_empty() {
         out::note("No hits.");
@@ -103,10 +108,18 @@ fn print(Recalled { steering, hits, own_held, degraded, omitted }: &Recalled) ->
     Ok(())
 }
 
+/// The file and the passage of it that matched, if it was not the memory's own text that did.
+fn in_file(Hit { memory, passage, .. }: &Hit) -> Option<(String, &str)> {
+    let passage = passage.as_ref()?;
+    let digest = passage.attachment?;
+    let file = memory.claim.attachments.iter().find(|file| file.digest == digest);
+    Some((file.map_or_else(|| digest.to_string(), |file| file.name.clone()), passage.text.as_deref()?))
+}
+
 /// A long memory, cut to the passage that matched unless the server has cut it already.
 fn matched(Hit { memory, passage, .. }: &Hit) -> Memory {
     let mut shown = memory.clone();
-    let passage = passage.as_ref().filter(|_| !memory.truncated);
+    let passage = passage.as_ref().filter(|passage| passage.attachment.is_none() && !memory.truncated);
     if let Some(part) = passage.and_then(|passage| memory.claim.text.get(passage.start..passage.end)) {
         (shown.claim.text, shown.truncated) = (part.to_owned(), true);
     }

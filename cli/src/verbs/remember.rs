@@ -1,10 +1,12 @@
 //! `oml remember` and `oml learn`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use oml_api::memories::NewMemory;
-use oml_domain::{MemoryId, MemoryState, Name, Tier, Timestamp, claim, limits};
+use oml_domain::{MemoryId, MemoryState, Name, SimulationId, Tier, Timestamp, claim, limits};
 
-use crate::{app::App, connect::Role, input, out, parse};
+use crate::{app::App, connect::Role, files, input, out, parse};
 
 #[derive(clap::Args)]
 pub struct Remember {
@@ -64,6 +66,15 @@ pub struct Draft {
     /// The promoted memory that it corrects, or your own held claim that it withdraws
     #[arg(long, value_name = "ID")]
     supersedes: Option<MemoryId>,
+    /// A file to attach, of up to 64 MiB; repeat for more
+    #[arg(short, long = "attach", value_name = "FILE")]
+    attachments: Vec<PathBuf>,
+    /// A class whose lifetime the workarea's policy sets
+    #[arg(long, value_name = "CLASS")]
+    retention: Option<Name>,
+    /// Write it into this simulation, for its audience alone
+    #[arg(long, value_name = "ID")]
+    simulation: Option<SimulationId>,
     /// Your id for the task that it came from
     #[arg(long, value_name = "TEXT")]
     correlation_id: Option<String>,
@@ -90,20 +101,22 @@ pub async fn learn(app: &App, draft: Draft) -> Result<()> {
 
 async fn write(app: &App, draft: Draft, kind: Option<Name>) -> Result<()> {
     let mut client = app.client(Role::Writer)?;
+    let text = if draft.text == ["-"] { input::text(limits::TEXT.most)? } else { draft.text.join(" ") };
+    let (metadata, attachments) = (draft.metadata.into_map()?, files::upload(&client, &draft.attachments).await?);
     if let Some(key) = &draft.idempotency_key {
         client = client.with_idempotency_key(key);
     }
     let memory = NewMemory {
-        attachments: Vec::new(),
-        retention: None,
-        simulation: None,
+        attachments,
+        retention: draft.retention,
+        simulation: draft.simulation,
         workarea: draft.workarea,
-        text: if draft.text == ["-"] { input::text(limits::TEXT.most)? } else { draft.text.join(" ") },
+        text,
         title: draft.title,
         subject: draft.subject,
         key: draft.memory_key,
         tags: draft.tags,
-        metadata: draft.metadata.into_map()?,
+        metadata,
         entities: draft.entities,
         thread: draft.thread,
         kind,
@@ -125,6 +138,9 @@ async fn write(app: &App, draft: Draft, kind: Option<Name>) -> Result<()> {
             }
             (false, MemoryState::Held) => {
                 out::note("Held. It can be recalled once someone else approves it in `oml review`.")
+            }
+            (false, MemoryState::Promoted) => {
+                out::note("Self-signed. It is served unreviewed, to reads of exactly its workarea.")
             }
             (false, state) => out::note(format_args!("It is {}.", state.as_str())),
         }

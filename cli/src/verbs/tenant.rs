@@ -27,11 +27,19 @@ pub enum Verb {
     List,
     /// Show where a tenant is
     Show { name: Name },
+    /// As a tenant's admin, replace its key and destroy the old one
+    RotateKey,
 }
 
 pub async fn run(app: &App, verb: Verb) -> Result<()> {
-    let client = app.client(Role::Operator)?;
+    let client = app.client(if matches!(verb, Verb::RotateKey) { Role::Admin } else { Role::Operator })?;
     match verb {
+        Verb::RotateKey => app.show(&client.rotate_tenant_key().await?, |rotated| {
+            out::line(format_args!(
+                "Everything is now wrapped under generation {} of the tenant key.",
+                rotated.generation
+            ))
+        }),
         Verb::Create { name, cell, regions } => {
             app.show(&client.create_tenant(&NewTenant { name, cell, regions }).await?, print_created)
         }

@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use oml_api::workareas::{NewWorkarea, Workarea};
-use oml_domain::{Name, PolicyChange};
+use oml_api::{
+    proposals::NewWorkareaEdge,
+    workareas::{Crew, NewWorkarea, Workarea},
+};
+use oml_domain::{Name, Status, proposal::Relation};
 
+use super::{policy, proposal};
 use crate::{
     app::App,
     connect::Role,
     out::{self, Table},
-    pages,
+    pages, parse,
 };
 
 #[derive(clap::Subcommand)]
@@ -22,8 +26,13 @@ pub enum Verb {
         /// The workarea to put it under [default: root]
         #[arg(long)]
         parent: Option<Name>,
+        /// The crew that looks after it
+        #[arg(long)]
+        crew: Option<Name>,
         #[command(flatten)]
-        policy: PolicyOptions,
+        details: CrewDetails,
+        #[command(flatten)]
+        policy: policy::Options,
     },
     /// Show the workareas that the key reaches, as a tree
     List,
@@ -33,62 +42,107 @@ pub enum Verb {
     Policy {
         name: Name,
         #[command(flatten)]
-        policy: PolicyOptions,
+        policy: policy::Options,
+    },
+    /// Name the crew that looks after a workarea
+    Crew {
+        name: Name,
+        #[arg(required_unless_present = "none")]
+        crew: Option<Name>,
+        #[command(flatten)]
+        details: CrewDetails,
+        /// Leave it without a crew
+        #[arg(long, conflicts_with_all = ["crew", "charter", "manager"])]
+        none: bool,
+    },
+    /// Propose a workarea's next status; there is no way back, and `validated` freezes it
+    Transition {
+        name: Name,
+        #[arg(value_parser = parse::variant::<Status>())]
+        to: Status,
+    },
+    /// Propose an edge to another workarea; it grants no access
+    Link {
+        source: Name,
+        /// relates_to, continues, derived_from or mirrors
+        #[arg(value_parser = parse::variant::<Relation>(), hide_possible_values = true)]
+        relation: Relation,
+        target: Name,
     },
 }
 
 #[derive(clap::Args)]
-pub struct PolicyOptions {
-    /// How many distinct principals must approve a claim, from 1 to 10
-    #[arg(long, value_name = "COUNT")]
-    approvals: Option<u8>,
-    /// Whether a reader or writer that pins no subject sees only memories with none
-    #[arg(long, value_name = "BOOL")]
-    subject_required: Option<bool>,
+pub struct CrewDetails {
+    /// Where the crew's charter is
+    #[arg(long, value_name = "URI", requires = "crew")]
+    charter: Option<String>,
+    /// Who manages the crew
+    #[arg(long, value_name = "PRINCIPAL", requires = "crew")]
+    manager: Option<String>,
 }
 
-impl From<PolicyOptions> for PolicyChange {
-    fn from(PolicyOptions { approvals, subject_required }: PolicyOptions) -> Self {
-        Self { approvals, subject_required, ..Self::default() }
+impl CrewDetails {
+    fn of(self, name: Option<Name>) -> Option<Crew> {
+        name.map(|name| Crew { name, charter: self.charter, manager: self.manager })
     }
 }
 
 pub async fn run(app: &App, verb: Verb) -> Result<()> {
     let workarea = match verb {
-        Verb::Create { name, parent, policy } => {
-            app.client(Role::Admin)?
-                .create_workarea(&NewWorkarea { crew: None, name, parent, policy: policy.into() })
-                .await?
+        Verb::Create { name, parent, crew, details, policy } => {
+            let (client, above) = (app.client(Role::Admin)?, parent.clone().unwrap_or_else(oml_domain::Workarea::root));
+            let policy = policy.change(async || Ok(client.workarea(&above).await?.policy)).await?;
+            client.create_workarea(&NewWorkarea { name, parent, policy, crew: details.of(crew) }).await?
         }
-        Verb::Show { name } => app.client(Role::Reader)?.workarea(&name).await?,
-        Verb::Policy { name, policy } => match PolicyChange::from(policy) {
-            change if change == PolicyChange::default() => app.client(Role::Reader)?.workarea(&name).await?,
-            change => app.client(Role::Admin)?.set_policy(&name, &change).await?,
-        },
+        Verb::Policy { name, policy } if policy != policy::Options::default() => {
+            let client = app.client(Role::Admin)?;
+            let change = policy.change(async || Ok(client.workarea(&name).await?.policy)).await?;
+            client.set_policy(&name, &change).await?
+        }
+        Verb::Show { name } | Verb::Policy { name, .. } => app.client(Role::Reader)?.workarea(&name).await?,
+        Verb::Crew { name, crew, details, none: _ } => {
+            app.client(Role::Admin)?.set_crew(&name, details.of(crew)).await?
+        }
+        Verb::Transition { name, to } => {
+            return proposal::made(app, &app.client(Role::Admin)?.propose_transition(&name, to).await?);
+        }
+        Verb::Link { source, relation, target } => {
+            let edge = NewWorkareaEdge { relation, target };
+            return proposal::made(app, &app.client(Role::Admin)?.propose_workarea_edge(&source, &edge).await?);
+        }
         Verb::List => {
             let client = app.client(Role::Reader)?;
             let workareas = pages::all(None, async |paging| client.workareas(&paging).await).await?;
             return app.list(workareas, "This key reaches no workarea.", print_tree);
         }
     };
-    app.show(&workarea, |workarea| {
-        out::record(workarea, &["name", "parent", "status"], &["policy"])?;
-        out::line("")?;
-        out::heading("Policy")?;
-        out::record(&workarea.policy, &[], &[])
-    })
+    app.show(&workarea, print)
+}
+
+fn print(workarea: &Workarea) -> Result<()> {
+    let section = |title| out::line("").and_then(|()| out::heading(title));
+    out::record(workarea, &["name", "parent", "status"], &["policy", "crew", "edges"])?;
+    if let Some(crew) = &workarea.crew {
+        section("Crew")?;
+        out::record(crew, &["name"], &[])?;
+    }
+    if !workarea.edges.is_empty() {
+        section("Edges")?;
+        for edge in &workarea.edges {
+            out::line(format_args!("{} {}", out::word(&edge.relation), edge.target))?;
+        }
+    }
+    section("Policy")?;
+    policy::print(&workarea.policy)
 }
 
 fn print_tree(workareas: &[Workarea]) -> Result<()> {
-    let mut table = Table::new(&["workarea", "status", "approvals", "subject required"]);
-    for (branch, Workarea { name, status, policy, .. }) in tree(workareas) {
-        let (status, required) = (serde_json::to_value(status)?, if policy.subject_required { "yes" } else { "no" });
-        table.row(&[
-            &format_args!("{branch}{name}"),
-            &status.as_str().unwrap_or_default(),
-            &policy.approvals,
-            &required,
-        ]);
+    let mut table = Table::new(&["workarea", "status", "approvals", "subject required", "crew"]);
+    for (branch, Workarea { name, status, policy, crew, .. }) in tree(workareas) {
+        let approvals = if policy.self_sign { "self-signed".to_owned() } else { policy.approvals.to_string() };
+        let required = if policy.subject_required { "yes" } else { "no" };
+        let crew = crew.as_ref().map_or("-", |crew| crew.name.as_str());
+        table.row(&[&format_args!("{branch}{name}"), &out::word(status), &approvals, &required, &crew]);
     }
     table.print()
 }

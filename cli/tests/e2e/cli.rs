@@ -1,89 +1,14 @@
 //! The `oml` binary, run as scripts and agents run it: with no terminal.
 
-use std::{
-    io::Write,
-    os::unix::{fs::PermissionsExt, process::CommandExt},
-    process::{Command, Stdio},
-};
+use std::{os::unix::fs::PermissionsExt, process::Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
-use crate::world::{OML, Tenant, ids, list, text, with, world};
-
-/// A user whose `oml dev` holds the keys of a new tenant.
-struct Shell {
-    home: TempDir,
-    tenant: Tenant,
-}
-
-struct Ran {
-    code: Option<i32>,
-    out: String,
-    err: String,
-}
-
-impl Shell {
-    async fn new() -> Self {
-        let (home, tenant) = (tempfile::tempdir().unwrap(), world().tenant().await);
-        let mut manifest = world().manifest.clone();
-        manifest.keys.admin = tenant.admin.secret.clone();
-        manifest.keys.dreamer = tenant.dreamer.secret.clone();
-        manifest.keys.writer = tenant.admin.issue("writer", "agent", "main").await.secret;
-        manifest.keys.reader = tenant.reader.secret.clone();
-        std::fs::write(home.path().join("dev.json"), serde_json::to_vec(&manifest).unwrap()).unwrap();
-        Self { home, tenant }
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(OML);
-        command.arg0("oml").args(line.split_whitespace()).env_clear().stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.envs(["HOME", "XDG_CONFIG_HOME", "OML_DIR"].map(|name| (name, self.home.path())));
-        command
-    }
-
-    fn feed(&self, line: &str, input: &str) -> Ran {
-        let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code(), out, err }
-    }
-
-    fn ok(&self, line: &str) -> String {
-        let Ran { code, out, err } = self.feed(line, "");
-        assert_eq!(code, Some(0), "oml {line}: {err}");
-        out.trim_end().to_owned()
-    }
-
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.ok(&format!("{line} --json"))).unwrap()
-    }
-
-    #[track_caller]
-    fn fails(&self, line: &str, saying: &str) {
-        let Ran { code, out, err } = self.feed(line, "");
-        assert!(code == Some(1) && out.is_empty() && err.contains(saying), "oml {line}: {code:?} {out} {err}");
-    }
-
-    /// The command for an act, as `oml review next` prints it.
-    fn offered(&self, act: &str) -> String {
-        let shown = self.ok("review next --as dreamer");
-        let mut commands = shown.lines().filter_map(|line| line.strip_prefix("  oml "));
-        commands.find(|command| command.contains(act)).unwrap().to_owned()
-    }
-
-    /// The bridge's answers, in the order of their ids.
-    fn mcp(&self, options: &str, messages: &[Value]) -> Vec<Value> {
-        let lines = messages.iter().map(|message| message.as_str().map_or_else(|| message.to_string(), str::to_owned));
-        let Ran { code, out, err } = self.feed(&format!("mcp {options}"), &lines.collect::<Vec<_>>().join("\n"));
-        assert_eq!(code, Some(0), "{err}");
-        let mut answers: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        answers.sort_by_key(|answer| answer["id"].as_u64());
-        answers
-    }
-}
+use crate::{
+    shell::Shell,
+    world::{ids, list, text, with, world},
+};
 
 /// A port that is ours, and on which nothing listens.
 fn dead_end() -> (TcpSocket, String) {
@@ -242,7 +167,8 @@ async fn an_admin_lays_out_workareas_and_keys() {
         oml.ok(&format!("workarea create {place} --as admin"));
     }
     oml.ok("workarea policy web --subject-required true --as admin");
-    assert_eq!(oml.json("workarea show web")["policy"], json!({"approvals": 2, "subject_required": true}));
+    let policy = oml.json("workarea show web")["policy"].clone();
+    assert_eq!(policy, with(policy.clone(), json!({"approvals": 2, "subject_required": true})));
     let tree = oml.ok("workarea list");
     let branches: Vec<_> =
         tree.lines().skip(2).map(|row| row.split("development").next().unwrap().trim_end()).collect();

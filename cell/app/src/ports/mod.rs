@@ -1,18 +1,22 @@
 //! What a cell needs from the world. An adapter sits behind each trait.
 
+mod evidence;
 mod files;
 mod governance;
 mod reads;
+mod reports;
 mod search;
 mod store;
 mod vectors;
 mod write;
 
 use async_trait::async_trait;
+pub use evidence::*;
 pub use files::*;
 pub use governance::*;
 use oml_domain::{TenantId, Timestamp};
 pub use reads::*;
+pub use reports::*;
 pub use search::*;
 pub use store::*;
 pub use vectors::*;

@@ -9,7 +9,7 @@ use oml_domain::{
 };
 use uuid::Uuid;
 
-use super::{Files, Governance, ReadLog, Search, Transaction};
+use super::{Evidence, Files, Governance, ReadLog, Reports, Search, Transaction};
 use crate::Result;
 
 #[async_trait]
@@ -28,7 +28,7 @@ pub trait Store: Send + Sync {
 }
 
 /// All that can be done without the head's lock.
-pub trait Connection: Facts + Files + Governance + Lists + ReadLog + Reviews + Search {}
+pub trait Connection: Evidence + Facts + Files + Governance + Lists + ReadLog + Reports + Reviews + Search {}
 
 /// The end of a tenant's journal, and what every transaction must check.
 #[derive(Clone, Debug)]
@@ -164,7 +164,14 @@ pub trait Lists: Send + Sync {
 #[async_trait]
 pub trait Reviews: Send + Sync {
     /// Held memories that are not leased and not by the scope's principal, with when they were held, oldest first.
-    async fn queue(&self, scope: &ReadScope, after: Seq, now: Timestamp, limit: usize) -> Result<Vec<(Seq, MemoryId)>>;
+    /// One entry can hold many again, so a place in the queue takes the id too.
+    async fn queue(
+        &self,
+        scope: &ReadScope,
+        after: (Seq, MemoryId),
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<(Seq, MemoryId)>>;
     /// Stores the serves whose memories nobody else has leased meanwhile, and says which those are.
     async fn lease(&self, serves: &[Serve], now: Timestamp) -> Result<Vec<ServeId>>;
     /// Records what was shown with each serve.

@@ -3,9 +3,11 @@
 mod attachments;
 mod audit;
 mod erasures;
+mod evidence;
 mod keys;
 mod memories;
 mod proposals;
+mod reports;
 mod retirement;
 mod reviews;
 mod simulations;
@@ -30,6 +32,8 @@ pub fn all() -> Routes {
         workareas::routes(),
         keys::routes(),
         audit::routes(),
+        evidence::routes(),
+        reports::routes(),
     ]
     .into_iter()
     .fold(Routes::new(), Routes::merge)

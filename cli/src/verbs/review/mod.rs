@@ -1,13 +1,24 @@
 //! `oml review`.
 
+mod desk;
 mod sitting;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
-use oml_api::reviews::{NextReviews, Serve, ServeVerdict, Standing};
-use oml_domain::{Digest, MemoryState, Name, ServeId, review::Decision};
+use oml_api::{
+    Client,
+    reviews::{NextReviews, Serve, ServeVerdict, Standing},
+};
+use oml_domain::{Digest, MemoryState, Name, ServeId, review::Decision, scan::Finding};
 
 use super::memory;
-use crate::{app::App, connect::Role, input, out};
+use crate::{
+    app::App,
+    connect::Role,
+    input,
+    out::{self, Table},
+};
 
 const NOTHING: &str = "Nothing awaits your review.";
 
@@ -22,7 +33,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Verb {
-    /// Lease the oldest held claims, and show each with the commands that judge it
+    /// Lease the oldest held claims, fetch their attachments, and show each with the commands that judge it
     Next {
         /// This workarea and those below it [default: all that the key reviews]
         #[arg(short, long)]
@@ -62,7 +73,17 @@ struct Served {
     digest: Digest,
 }
 
+/// A serve whose attachments have been fetched.
+#[derive(serde::Serialize)]
+struct Opened {
+    #[serde(flatten)]
+    serve: Serve,
+    /// Where each attachment was saved, in their order.
+    files: Vec<PathBuf>,
+}
+
 pub async fn run(app: &App, Args { verb, workarea }: Args) -> Result<()> {
+    desk::sweep();
     let Some(verb) = verb else {
         ensure!(
             input::is_terminal() && !app.json,
@@ -72,27 +93,51 @@ pub async fn run(app: &App, Args { verb, workarea }: Args) -> Result<()> {
     };
     let client = app.client(Role::Dreamer)?;
     let judge = async |Served { serve: serve_id, digest }, decision, reason| {
-        app.show(&client.verdict(ServeVerdict { serve_id, digest, decision, reason }).await?, print_standing)
+        let standing = client.verdict(ServeVerdict { serve_id, digest, decision, reason }).await?;
+        desk::clear(serve_id);
+        app.show(&standing, print_standing)
     };
     match verb {
         Verb::Next { workarea: named, limit } => {
             let serves = client.next_reviews(&NextReviews { workarea: named.or(workarea), limit: Some(limit) }).await?;
-            app.list(serves, NOTHING, |serves| print_with_commands(serves, &app.connection.command()))
+            app.list(open(&client, serves).await?, NOTHING, |serves| {
+                print_with_commands(serves, &app.connection.command())
+            })
         }
         Verb::Approve { served, reason } => judge(served, Decision::Approve, reason).await,
         Verb::Reject { served, reason } => judge(served, Decision::Reject, Some(reason)).await,
         Verb::Release { serve } => {
+            desk::clear(serve);
             app.show(&client.release(serve).await?, |_| out::line(format_args!("Released {serve}.")))
         }
     }
 }
 
-fn print_with_commands(serves: &[Serve], oml: &str) -> Result<()> {
-    for (number, serve @ Serve { serve_id, digest, expires_at, .. }) in serves.iter().enumerate() {
+/// Fetches the serves' attachments. If that fails, none of the serves is shown, so all are given back.
+async fn open(client: &Client, serves: Vec<Serve>) -> Result<Vec<Opened>> {
+    let ids: Vec<_> = serves.iter().map(|serve| serve.serve_id).collect();
+    let mut opened = Vec::new();
+    for serve in serves {
+        match desk::fetch(client, &serve).await {
+            Ok(files) => opened.push(Opened { serve, files }),
+            Err(error) => {
+                ids.iter().copied().for_each(desk::clear);
+                // A serve that cannot be released expires by itself.
+                futures::future::join_all(ids.iter().map(|id| client.release(*id))).await;
+                return Err(error);
+            }
+        }
+    }
+    Ok(opened)
+}
+
+fn print_with_commands(serves: &[Opened], oml: &str) -> Result<()> {
+    for (number, Opened { serve, files }) in serves.iter().enumerate() {
+        let Serve { serve_id, digest, expires_at, .. } = serve;
         if number > 0 {
             out::line("")?;
         }
-        print_serve(serve)?;
+        print_serve(serve, files)?;
         out::heading(format_args!("Before {}, run one of:", out::time(*expires_at)))?;
         out::line(format_args!("  {oml} review approve {serve_id} {digest}"))?;
         out::line(format_args!("  {oml} review reject {serve_id} {digest} --reason 'WHY'"))?;
@@ -102,9 +147,11 @@ fn print_with_commands(serves: &[Serve], oml: &str) -> Result<()> {
 }
 
 /// All that was served. The pattern names every field, so that a new one cannot be kept from reviewers by oversight.
-fn print_serve(serve: &Serve) -> Result<()> {
+fn print_serve(serve: &Serve, files: &[PathBuf]) -> Result<()> {
     let Serve {
         memory,
+        findings,
+        extracts,
         replaces,
         lineage,
         similar,
@@ -113,22 +160,42 @@ fn print_serve(serve: &Serve) -> Result<()> {
         serve_id: _,
         digest: _,
         expires_at: _,
-        ..
     } = serve;
     out::heading(format_args!("Claim to review (approvals: {approvals} of {approvals_needed})"))?;
     memory::print_full(memory)?;
+    for (file, path) in memory.claim.attachments.iter().zip(files) {
+        out::line("")?;
+        out::heading(format_args!("Attachment {}", file.name))?;
+        out::line(format_args!("Saved as {}", path.display()))?;
+        if let Some(extract) = extracts.iter().find(|extract| extract.digest == file.digest) {
+            out::quote(extract.text.trim_end())?;
+            if extract.truncated {
+                out::line("This is only the start. Open the file for the rest.")?;
+            }
+        }
+    }
     for (label, others) in [("Replaces", replaces.as_slice()), ("Derives from", lineage), ("Similar", similar)] {
         for other in others {
             out::line("")?;
             memory::print_brief(label, other)?;
         }
     }
+    // Last, so that a long extract cannot scroll them out of sight.
+    if !findings.is_empty() {
+        out::line("")?;
+        out::heading("The scan found")?;
+        let mut table = Table::new(&["class", "rule", "where"]);
+        for Finding { class, rule, field, at } in findings {
+            table.row(&[&out::word(class), rule, &format_args!("{field}, at byte {at}")]);
+        }
+        table.print()?;
+    }
     out::line("")
 }
 
-fn print_standing(Standing { id, state }: &Standing) -> Result<()> {
+fn print_standing(standing @ Standing { id, state }: &Standing) -> Result<()> {
     match state {
         MemoryState::Held => out::line(format_args!("{id} has your approval, and is held until it has enough.")),
-        state => out::line(format_args!("{id} is {}.", state.as_str())),
+        _ => memory::print_standing(standing),
     }
 }

@@ -9,7 +9,7 @@ use oml_api::{
 use oml_domain::{Code, Name, ServeId, review::Decision};
 use tokio::signal::ctrl_c;
 
-use super::{NOTHING, print_serve, print_standing};
+use super::{NOTHING, desk, print_serve, print_standing};
 use crate::{failure, input, out};
 
 enum Choice {
@@ -45,15 +45,17 @@ impl Sitting<'_> {
         let request = NextReviews { workarea, limit: Some(1) };
         while let Some(serve) = self.client.next_reviews(&request).await?.pop() {
             self.unjudged.push(serve.serve_id);
+            let files = desk::fetch(self.client, &serve).await?;
             // What was typed before a claim was shown is no verdict on it.
             while self.input.try_recv().is_ok() {}
-            print_serve(&serve)?;
+            print_serve(&serve, &files)?;
             loop {
                 match self.choose().await {
                     Choice::Quit => return Ok(()),
                     Choice::Skip => break,
                     Choice::Judge(decision, reason) => {
                         if self.judge(&serve, decision, reason).await? {
+                            desk::clear(serve.serve_id);
                             self.unjudged.pop();
                             break;
                         }
@@ -113,6 +115,7 @@ impl Sitting<'_> {
 
     async fn close(&self) {
         let Self { client, unjudged, approved, rejected, .. } = self;
+        unjudged.iter().copied().for_each(desk::clear);
         let releases = join_all(unjudged.iter().map(|serve| client.release(*serve))).await;
         let lapsed =
             |error: &ClientError| matches!(error, ClientError::Refused(problem) if problem.code == Code::StaleServe);
