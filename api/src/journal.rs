@@ -19,13 +19,18 @@ pub struct SignedEntry {
 
 impl SignedEntry {
     pub fn is_signed_by(&self, signer: &Signer) -> bool {
-        let (Ok(key), Ok(signature)) =
-            (BASE64_STANDARD.decode(&signer.public_key), BASE64_STANDARD.decode(&self.signature))
-        else {
-            return false;
-        };
-        UnparsedPublicKey::new(&ED25519, key).verify(self.event.as_bytes(), &signature).is_ok()
+        BASE64_STANDARD.decode(&self.signature).is_ok_and(|signature| is_signature(signer, &self.event, &signature))
     }
+}
+
+pub(crate) fn is_signature(signer: &Signer, text: &str, signature: &[u8]) -> bool {
+    let key = BASE64_STANDARD.decode(&signer.public_key);
+    key.is_ok_and(|key| UnparsedPublicKey::new(&ED25519, key).verify(text.as_bytes(), signature).is_ok())
+}
+
+/// The signer whose public key this is, in standard base64.
+pub fn parse_signer(public_key: &str) -> Option<Signer> {
+    BASE64_STANDARD.decode(public_key).ok().filter(|key| key.len() == 32).map(|key| signer_of(&key))
 }
 
 /// An entry's hash: the next entry's `prev`, and its RFC 9162 leaf hash.

@@ -1,6 +1,6 @@
 //! The server: the only process that signs.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use oml_api::server::serve;
 use oml_app::{
@@ -36,6 +36,9 @@ pub struct ServerSettings {
     /// The most connections to the database
     #[arg(long, env = "OML_DATABASE_CONNECTIONS", default_value_t = Self::CONNECTIONS)]
     pub database_connections: usize,
+    /// For how many days the read log is kept
+    #[arg(long, env = "OML_READ_RETENTION_DAYS", default_value_t = Self::READ_RETENTION_DAYS, value_parser = clap::value_parser!(u32).range(1..))]
+    pub read_retention_days: u32,
     /// The origins from which a browser may call MCP, such as https://app.example.com:443
     #[arg(long, env = "OML_ALLOWED_ORIGINS", value_delimiter = ',')]
     pub allowed_origins: Vec<String>,
@@ -43,6 +46,7 @@ pub struct ServerSettings {
 
 impl ServerSettings {
     pub const CONNECTIONS: usize = 16;
+    pub const READ_RETENTION_DAYS: u32 = 400;
 }
 
 pub struct Server {
@@ -68,6 +72,7 @@ impl Server {
             objects: Arc::new(Bucket::folder(&settings.objects_dir)?),
             scanners: vec![Box::new(RuleScanner::default())],
             extractor: Arc::new(Extractor(oml_extract::Extractor::new(program))),
+            read_retention: Duration::from_secs(u64::from(settings.read_retention_days) * 24 * 3600),
             kms,
             embedder,
             clock,

@@ -75,6 +75,8 @@ ids! {
     ErasureId,
     /// A request to be shown what is written about a subject.
     DisclosureId,
+    /// One record of the read log. They are ordered by time.
+    ReadId,
     /// One upload. It is random, since a digest would outlive an erasure and confirm guesses.
     FileId,
     /// A short text that lies in a side record, because the journal holds none.

@@ -10,6 +10,7 @@ pub mod claim;
 mod directory;
 pub mod erasure;
 mod event;
+pub mod evidence;
 mod ids;
 pub mod key;
 pub mod limits;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Caller, Code, Memory, MemoryId, Refusal, State, policy::Independence};
+use crate::{Caller, Code, Identity, Memory, MemoryId, Refusal, State, policy::Independence};
 
 /// A memory and all that it descends from, or the first of those that is not loaded.
 pub fn closure(state: &State, id: MemoryId) -> Result<Vec<&Memory>, MemoryId> {
@@ -24,14 +24,24 @@ pub(crate) fn check_independent(
     memory: &Memory,
     independence: Independence,
 ) -> Result<(), Refusal> {
+    check_apart(state, &caller.identity(), memory, independence)
+}
+
+/// The same, for whoever the journal says has acted.
+pub(crate) fn check_apart(
+    state: &State,
+    who: &Identity,
+    memory: &Memory,
+    independence: Independence,
+) -> Result<(), Refusal> {
     let lineage =
         closure(state, memory.id).map_err(|_| Refusal::unavailable("The lineage is not loaded. Try again."))?;
-    if lineage.iter().any(|ancestor| ancestor.is_by(caller.key().principal)) {
+    if lineage.iter().any(|ancestor| ancestor.is_by(who.principal)) {
         let detail = "This principal wrote the memory, or one that it descends from. Someone else must review it.";
         return Err(Refusal::new(Code::NotIndependent, detail));
     }
     let is_apart = |crew| lineage.iter().all(|ancestor| ancestor.origin.author.crew.as_ref() != Some(crew));
-    if independence == Independence::Crew && !caller.key().crew.as_ref().is_some_and(is_apart) {
+    if independence == Independence::Crew && !who.crew.as_ref().is_some_and(is_apart) {
         let detail =
             "Here a reviewer needs a crew, and one that wrote neither the memory nor any that it descends from.";
         return Err(Refusal::new(Code::NotIndependent, detail));

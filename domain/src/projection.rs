@@ -172,7 +172,7 @@ impl State {
 }
 
 impl Memory {
-    fn apply(&mut self, entry: &Entry) -> Option<()> {
+    pub(crate) fn apply(&mut self, entry: &Entry) -> Option<()> {
         self.state = self.state.after(&entry.event)?;
         self.entries.push(entry.seq);
         match &entry.event {

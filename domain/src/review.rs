@@ -75,7 +75,7 @@ fn approvers_with(memory: &Memory, approver: Approver) -> Vec<Approver> {
         .collect()
 }
 
-fn is_enough(policy: &Policy, memory: &Memory, approvers: &[Approver]) -> bool {
+pub(crate) fn is_enough(policy: &Policy, memory: &Memory, approvers: &[Approver]) -> bool {
     approvers.len() >= policy.approvals.into()
         && (!policy.needs_human(&memory.origin) || approvers.iter().any(|approver| approver.human))
 }
@@ -94,13 +94,17 @@ pub fn lease(permit: &Permit<can::Review>, id: ServeId, memory: &Memory) -> Serv
     }
 }
 
+/// The serve, if it is this reviewer's.
+pub fn own<'a>(permit: &Permit<can::Review>, serve: Option<&'a Serve>) -> Result<&'a Serve, Refusal> {
+    serve.filter(|serve| serve.reviewer == permit.key().origin).ok_or_else(no_serve)
+}
+
 /// The serve, if it is this reviewer's and still live.
 pub fn live<'a>(permit: &Permit<can::Review>, serve: Option<&'a Serve>) -> Result<&'a Serve, Refusal> {
-    match serve.filter(|serve| serve.reviewer == permit.key().origin) {
-        None => Err(no_serve()),
-        Some(serve) if serve.used => Err(stale("The serve has been used.".to_owned())),
-        Some(serve) if serve.expires_at <= permit.now() => Err(stale("The serve has run out.".to_owned())),
-        Some(serve) => Ok(serve),
+    match own(permit, serve)? {
+        serve if serve.used => Err(stale("The serve has been used.".to_owned())),
+        serve if serve.expires_at <= permit.now() => Err(stale("The serve has run out.".to_owned())),
+        serve => Ok(serve),
     }
 }
 
@@ -177,6 +181,8 @@ fn replace(state: &State, memory: &Memory) -> Result<Vec<Event>, Refusal> {
     let is_rival = |rival: &&Memory| {
         rival.id != by
             && Some(rival.id) != old
+            // Back from another review, it can have a correction waiting, which comes after it.
+            && rival.origin.supersedes != Some(by)
             && rival.workarea == memory.workarea
             && rival.fenced_in() == memory.fenced_in()
     };

@@ -23,6 +23,8 @@ pub struct Parts {
     pub extractor: Arc<dyn Extractor>,
     pub clock: Arc<dyn Clock>,
     pub signing_key: SigningKey,
+    /// How long the read log is kept.
+    pub read_retention: Duration,
 }
 
 /// All that it keeps in memory can be read again from the store, so any number of replicas may run.
@@ -34,6 +36,7 @@ pub struct Cell {
     pub(crate) extractor: Arc<dyn Extractor>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) signing_key: SigningKey,
+    pub(crate) read_retention: Duration,
     /// The name and version of each plugin.
     pub(crate) plugins: Vec<String>,
     pub(crate) keyrings: Keyrings,
@@ -44,7 +47,9 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn new(Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key }: Parts) -> Arc<Self> {
+    pub fn new(
+        Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key, read_retention }: Parts,
+    ) -> Arc<Self> {
         let scanners = Scanners(scanners.into());
         let others = [format!("extractor {}", extractor.name()), format!("embedder {}", embedder.fingerprint())];
         Arc::new(Self {
@@ -60,6 +65,7 @@ impl Cell {
             embedder,
             clock,
             signing_key,
+            read_retention,
         })
     }
 }

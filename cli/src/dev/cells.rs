@@ -80,6 +80,7 @@ async fn prepare(folder: &Folder, name: &str, server: &Url) -> anyhow::Result<(S
         extractor: None,
         cluster_token: secrets.cluster_token.clone(),
         database_connections: ServerSettings::CONNECTIONS,
+        read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),
     };
     Ok((owner.to_string(), settings, storage(Process::Indexer).await?))

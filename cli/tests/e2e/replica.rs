@@ -71,6 +71,7 @@ pub fn settings() -> ServerSettings {
         extractor: Some(OML.into()),
         cluster_token: "token".to_owned(),
         database_connections: 6,
+        read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),
     }
 }

@@ -68,7 +68,8 @@ impl Cell {
         if owned.snapshot.directory.tenant().is_some_and(|tenant| tenant.oldest_key < owned.head.key_generation) {
             self.finish_rotation(tenant, owned.head.key_generation).await?;
         }
-        self.delete_doomed(tenant).await
+        self.delete_doomed(tenant).await?;
+        self.tend_evidence(tenant, owned.head.seq).await
     }
 
     /// Deletes the objects of the files that are marked for it.

@@ -1,6 +1,6 @@
 //! A memory's own key. To destroy it is to erase the memory.
 
-use aws_lc_rs::hmac;
+use oml_api::bundle::{Opening, commitment};
 use oml_domain::{Claim, Digest, MemoryId, Seq, TenantId};
 
 use uuid::Uuid;
@@ -10,6 +10,7 @@ use super::{Cipher, FileKey, Secret};
 use crate::{Error, Result, ports::Note};
 
 const CLAIM: &str = "claim";
+const COMMIT: &str = "commit";
 
 /// A file's id and then its key.
 const FILE_KEY: usize = 16 + 32;
@@ -33,8 +34,7 @@ impl DataKey {
         files: impl Iterator<Item = &'a FileKey>,
     ) -> Result<(Vec<u8>, Digest)> {
         let mut plain = Zeroizing::new(serde_json::to_vec(claim)?);
-        let mut commitment = Digest::default();
-        commitment.0.copy_from_slice(hmac::sign(&self.secret.derive("commit").mac(), &plain).as_ref());
+        let commitment = commitment(self.secret.derive(COMMIT).expose(), &plain);
         plain.push(b'\n');
         files.for_each(|key| plain.extend(key.file.uuid().as_bytes().iter().chain(key.secret.expose())));
         Ok((self.cipher.seal(CLAIM, self.memory.uuid(), &plain), commitment))
@@ -54,6 +54,14 @@ impl DataKey {
             ))
         };
         Ok((claim, parts.next().unwrap_or_default().chunks_exact(FILE_KEY).map(key).collect::<Result<_>>()?))
+    }
+
+    /// The claim's exact JSON and the key of its commitment, which tells nothing of the data key.
+    pub fn opening(&self, sealed: &[u8]) -> Result<Opening> {
+        let plain = self.cipher.open(CLAIM, self.memory.uuid(), sealed)?;
+        let json = plain.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let secret = Digest(self.secret.derive(COMMIT).expose().try_into().map_err(Error::broken)?);
+        Ok(Opening { claim: str::from_utf8(json).map_err(Error::broken)?.to_owned(), secret })
     }
 
     pub fn seal_note(&self, seq: Seq, reason: &str) -> Note {
