@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oml_api::journal::{SignedEntry, entry_hash};
-use oml_domain::{Digest, Directory, Entry, Event, Seq, State, TenantId};
+use oml_domain::{Digest, Directory, Entry, Event, MemoryId, Seq, State, TenantId};
 
 use super::{Needs, Work};
-use crate::{Cell, Error, Result};
+use crate::{Cell, Error, Result, ports::Batch};
 
 const PAGE: Seq = 500;
 
@@ -47,6 +47,9 @@ impl Work {
                 }
                 prev = entry_hash(&signed.event);
             }
+            // Content is found through its memory's row, so the rows must be there before the flush indexes them.
+            let memories = written(&entries).map(|id| self.memory(id).cloned()).collect::<Result<_>>()?;
+            self.transaction.write(&self.head, Batch { memories, ..Batch::default() }).await?;
             self.flush().await?;
             self.relabel(&entries).await?;
         }
@@ -58,11 +61,7 @@ impl Work {
 
     /// Makes the labels of the memories that these entries wrote, if their content survives.
     async fn relabel(&mut self, entries: &[Entry]) -> Result<()> {
-        let written = entries
-            .iter()
-            .filter(|entry| matches!(entry.event, Event::Held { .. }))
-            .flat_map(|entry| entry.event.memories());
-        for row in self.transaction.contents(&written.collect::<Vec<_>>()).await? {
+        for row in self.transaction.contents(&Vec::from_iter(written(entries))).await? {
             if let Some(content) = &row.content {
                 let labels =
                     self.keyring.labels(&self.keyring.open(row.memory.id, content)?, &row.memory.origin.envelope)?;
@@ -71,4 +70,8 @@ impl Work {
         }
         self.flush().await
     }
+}
+
+fn written(entries: &[Entry]) -> impl Iterator<Item = MemoryId> {
+    entries.iter().filter(|entry| matches!(entry.event, Event::Held { .. })).flat_map(|entry| entry.event.memories())
 }
