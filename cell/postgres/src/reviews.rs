@@ -37,21 +37,28 @@ impl Conn {
 
 #[async_trait]
 impl Reviews for Conn {
-    async fn queue(&self, scope: &ReadScope, after: Seq, now: Timestamp, limit: usize) -> Result<Vec<(Seq, MemoryId)>> {
+    async fn queue(
+        &self,
+        scope: &ReadScope,
+        after: (Seq, MemoryId),
+        now: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<(Seq, MemoryId)>> {
         let mut sql = self.sql();
         let (workareas, within, reviewer) =
             (sql.names(&scope.workareas), sql.memory_within(scope), sql.bind(scope.principal.uuid()));
-        let (after, now, limit) = (sql.bind(after), sql.time(now), sql.count(limit));
+        let (after, id, now, limit) = (sql.bind(after.0), sql.bind(after.1.uuid()), sql.time(now), sql.count(limit));
         let text = format!(
             "select m.* from unnest({workareas}) w (name), lateral (
                select m.held_seq, m.id from memories m
-               where m.state = 'held' and m.workarea = w.name and m.held_seq > {after} and m.author <> {reviewer} and {within}
+               where m.state = 'held' and m.workarea = w.name and m.held_seq >= {after} and (m.held_seq > {after} or m.id > {id})
+                 and m.author <> {reviewer} and {within}
                  and not exists (
                    select from serves s where s.memory = m.id and s.tenant = $1 and not s.used
                      and s.round = m.held_seq and s.expires_at + '0s' > {now} offset 0
                  )
-               order by m.held_seq limit {limit}
-             ) m order by m.held_seq limit {limit}"
+               order by m.held_seq, m.id limit {limit}
+             ) m order by m.held_seq, m.id limit {limit}"
         );
         Ok(self.query(sql.text(text)).await?.iter().map(|row| (row.get("held_seq"), rows::id(row, "id"))).collect())
     }

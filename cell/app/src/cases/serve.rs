@@ -104,17 +104,18 @@ impl Session<can::Review> {
 
     /// Walks the queue until `limit` are leased, passing over what R2 bars and what another reviewer gets first.
     async fn lease(&self, connection: &dyn Connection, scope: &ReadScope, limit: usize) -> Result<Vec<review::Serve>> {
-        let (now, mut leased, mut after, mut stride) = (self.permit.now(), Vec::new(), 0, limit);
+        let (now, mut leased, mut stride) = (self.permit.now(), Vec::new(), limit);
+        let mut after = (0, Uuid::nil().into());
         while leased.len() < limit {
             let queue = connection.queue(scope, after, now, stride).await?;
-            let Some((last, _)) = queue.last() else { break };
+            let Some(last) = queue.last() else { break };
             let wanted = Wanted { lineages: queue.iter().map(|(_, id)| *id).collect(), ..Wanted::default() };
             let state = self.state(&connection.memories(&wanted).await?);
             let mut open = (queue.iter().filter_map(|(_, id)| state.memory(*id)))
                 .filter(|memory| review::check_reviewable(&state, &self.permit, memory).is_ok())
                 .map(|memory| review::lease(&self.permit, Uuid::new_v4().into(), memory));
             let offered: Vec<_> = open.by_ref().take(limit - leased.len()).collect();
-            after = open.next().map_or(*last, |unused| unused.round - 1);
+            after = open.next().and(offered.last()).map_or(*last, |serve| (serve.round, serve.memory));
             let won: HashSet<_> = connection.lease(&offered, now).await?.into_iter().collect();
             leased.extend(offered.into_iter().filter(|serve| won.contains(&serve.id)));
             stride = (stride * 4).min(limits::PAGE.most);
