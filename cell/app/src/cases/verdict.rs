@@ -48,7 +48,8 @@ impl Session<can::Review> {
             let rows: HashMap<_, _> = rows.iter().map(|row| (row.memory.id, row)).collect();
             let prepare = |item: Result<ServeVerdict, Refusal>| {
                 let verdict = item?;
-                let memory = review::live(&permit, serves.get(&verdict.serve_id).copied())?.memory;
+                // Whether it is live is left to the commit: a revocation closes serves, and must answer as one.
+                let memory = review::own(&permit, serves.get(&verdict.serve_id).copied())?.memory;
                 Judge::prepare(
                     &keyring,
                     &extracts,
