@@ -70,7 +70,7 @@ impl Server {
         let parts = Parts {
             store: Arc::new(store),
             objects: Arc::new(Bucket::folder(&settings.objects_dir)?),
-            scanners: vec![Box::new(RuleScanner::default())],
+            scanners: vec![Box::new(RuleScanner)],
             extractor: Arc::new(Extractor(oml_extract::Extractor::new(program))),
             read_retention: Duration::from_secs(u64::from(settings.read_retention_days) * 24 * 3600),
             kms,

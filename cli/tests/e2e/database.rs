@@ -45,6 +45,8 @@ async fn busy_tenant() -> Tenant {
     let second = tenant.writer.once("second").remember("So brew.", json!({"derives_from": [first]})).await;
     tenant.writer.act(&first, "dispute").await;
     tenant.admin.act(&second, "erase").await;
+    tenant.admin.post("/v1/disclosures", json!({"subject": "ada", "reason": "An access request."})).await;
+    tenant.admin.get("/v1/journal/checkpoint").await;
     tenant
 }
 
