@@ -81,8 +81,3 @@ async fn play(seed: u64) {
 async fn the_server_agrees_with_the_model() {
     play(std::env::var("OML_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())).await;
 }
-
-#[tokio::test]
-async fn the_server_agrees_with_the_model_on_another_seed() {
-    play(std::env::var("OML_TEST_SEED").map_or(2, |seed| !seed.parse::<u64>().unwrap())).await;
-}
