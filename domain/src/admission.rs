@@ -34,7 +34,7 @@ pub enum Admission {
 }
 
 /// Decides on a draft. The state must hold the memories that it names, the live ones that share its labels, and for
-/// each of its files the first memory to cite it and one through which the writer reads it.
+/// each of its files the first memory to cite it, the first real one, and one through which the writer reads it.
 pub fn admit(
     state: &State,
     permit: &Permit<can::Write>,
@@ -61,7 +61,10 @@ pub fn admit(
         return Ok(Admission::Duplicate(twin.id));
     }
     let (supersedes, withdraws) = match versions.replaced(draft, current)? {
-        Some(held) if held.state == MemoryState::Held => (held.origin.supersedes, Some(held.id)),
+        Some(held) if held.state == MemoryState::Held => {
+            let promoted = draft.labels.chain.and_then(|chain| versions.promoted(chain)).map(|memory| memory.id);
+            (promoted.or(held.origin.supersedes), Some(held.id))
+        }
         promoted => (promoted.map(|memory| memory.id), None),
     };
     let origin = Box::new(Origin {
@@ -73,7 +76,7 @@ pub fn admit(
         simulation: simulation.map(|simulation| simulation.id),
         files: draft.files.clone(),
         scanners: draft.scanners.clone(),
-        findings: draft.findings.all().iter().filter(|finding| place.policy.raises(finding.class)).cloned().collect(),
+        findings: draft.findings.all().to_vec(),
     });
     let mut events = vec![Event::Held { memory: id, workarea: workarea.clone(), origin }];
     events.extend(withdraws.map(|memory| Event::Superseded { memory, by: id }));
@@ -89,7 +92,8 @@ pub fn admit(
     Ok(Admission::New(events))
 }
 
-/// All that a draft rests on, each of which the writer must be able to read. A file stands for the first memory to cite it.
+/// All that a draft rests on, each of which the writer must be able to read. A file is real if any real memory
+/// cites it, and otherwise stands for the first memory that does.
 fn sources<'a>(state: &'a State, caller: &Caller, draft: &Draft) -> Result<Vec<&'a Memory>, Refusal> {
     let named = draft.envelope.derives_from.iter().chain(&draft.supersedes);
     let mut sources = named.map(|id| caller.handle(state, *id)).collect::<Result<Vec<_>, _>>()?;
@@ -97,7 +101,7 @@ fn sources<'a>(state: &'a State, caller: &Caller, draft: &Draft) -> Result<Vec<&
         if !draft.uploads.contains(file) && !state.citers(*file).any(|citer| caller.handle(state, citer.id).is_ok()) {
             return Err(no_file());
         }
-        sources.extend(state.citers(*file).min_by_key(|citer| citer.written.seq));
+        sources.extend(state.citers(*file).min_by_key(|citer| (citer.fence.is_simulation(), citer.written.seq)));
     }
     Ok(sources)
 }
@@ -151,6 +155,13 @@ impl<'a> Versions<'a, '_> {
 
     fn current(&self, chain: Fingerprint) -> Option<&'a Memory> {
         self.state.labelled(chain).filter(|memory| self.counts(memory)).max_by_key(precedence)
+    }
+
+    fn promoted(&self, chain: Fingerprint) -> Option<&'a Memory> {
+        self.state
+            .labelled(chain)
+            .filter(|memory| memory.state == MemoryState::Promoted && self.counts(memory))
+            .max_by_key(precedence)
     }
 
     fn duplicate(&self, draft: &Draft, current: Option<&Memory>) -> Option<&'a Memory> {

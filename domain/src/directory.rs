@@ -1,10 +1,10 @@
 //! The small part of a tenant's state that every request needs: its workareas, keys, simulations and signers.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, KeyId, Name, Signer, SimulationId, Workarea, simulation::Simulation};
+use crate::{Key, KeyId, Name, PrincipalId, Signer, SimulationId, Workarea, simulation::Simulation};
 
 /// What the journal says of the tenant as a whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,11 +16,13 @@ pub struct Tenant {
     pub plugins: Vec<String>,
     /// The oldest generation of the tenant key that still wraps anything.
     pub oldest_key: i32,
+    /// The principals whose names were erased.
+    pub nameless: BTreeSet<PrincipalId>,
 }
 
 impl Tenant {
     pub(crate) fn new(name: Name, signer: Signer) -> Self {
-        Self { name, signers: vec![signer], plugins: Vec::new(), oldest_key: 1 }
+        Self { name, signers: vec![signer], plugins: Vec::new(), oldest_key: 1, nameless: BTreeSet::new() }
     }
 }
 

@@ -35,17 +35,29 @@ pub struct Order {
     pub cascade: bool,
     /// The asker's grants. Nothing beyond them is erased.
     pub reach: Access,
+    /// For one that needs a second identity: the workareas that the ratifier is shown, and the only ones that it erases in.
+    pub within: Option<BTreeSet<Name>>,
 }
 
 impl Order {
     /// The order that carries out a retention policy.
     pub fn for_retention(id: ErasureId, memories: Vec<MemoryId>) -> Self {
-        Self { id, selector: Selector::Memories(memories), cascade: false, reach: Access::to(Workarea::root()) }
+        Self {
+            id,
+            selector: Selector::Memories(memories),
+            cascade: false,
+            reach: Access::to(Workarea::root()),
+            within: None,
+        }
     }
 
-    /// Whether it may erase this memory, should it select it.
-    pub fn reaches(&self, directory: &Directory, memory: &Memory) -> bool {
-        memory.state != MemoryState::Erased && self.reach.covers(directory, &memory.workarea)
+    /// Whether it may erase in this workarea.
+    pub fn covers(&self, directory: &Directory, workarea: &Name) -> bool {
+        self.reach.covers(directory, workarea) && self.within.as_ref().is_none_or(|within| within.contains(workarea))
+    }
+
+    fn reaches(&self, directory: &Directory, memory: &Memory) -> bool {
+        memory.state != MemoryState::Erased && self.covers(directory, &memory.workarea)
     }
 }
 
@@ -92,7 +104,7 @@ pub fn order(
         }
         Selector::Subject | Selector::Author(_) => {}
     }
-    Ok(Order { id, selector, cascade, reach: permit.key().access.clone() })
+    Ok(Order { id, selector, cascade, reach: permit.key().access.clone(), within: None })
 }
 
 /// Starts an erasure, or proposes it if any of the workareas that it touches asks for a second identity.
@@ -107,7 +119,7 @@ pub fn request(
         return Ok(Event::Proposed {
             proposal,
             proposer: caller.identity(),
-            act: Act::Erasure { order, workareas: touched },
+            act: Act::Erasure { order: Order { within: Some(touched), ..order } },
         });
     }
     start(directory, caller, order)

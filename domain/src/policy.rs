@@ -103,8 +103,8 @@ impl Policy {
         Ok(policy)
     }
 
-    /// Whether a finding of this class is kept. One that calls for a person always is.
-    pub(crate) fn raises(&self, class: FindingClass) -> bool {
+    /// Whether a finding of this class is shown to reviewers. One that calls for a person always is.
+    pub fn raises(&self, class: FindingClass) -> bool {
         self.raise.contains(&class) || self.human_required.findings.contains(&class)
     }
 

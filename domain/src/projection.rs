@@ -45,6 +45,12 @@ impl State {
                 Some(Listing::Tenant(Tenant { oldest_key: generation + 1, ..tenant()? }))
             }
 
+            Event::NameErased { principal, .. } => {
+                let mut tenant = tenant()?;
+                tenant.nameless.insert(*principal);
+                Some(Listing::Tenant(tenant))
+            }
+
             Event::WorkareaCreated(workarea) => Some(Listing::Workarea(workarea.clone())),
             Event::PolicySet { workarea: name, policy } => {
                 Some(Listing::Workarea(Workarea { policy: policy.clone(), ..workarea(name)? }))

@@ -9,7 +9,8 @@ use crate::{
     Caller, Code, DisclosureId, Event, Fence, Identity, MemoryId, MemoryState, Moment, Name, Permit, PrincipalId,
     ProposalId, Refusal, Role, State, Status, can,
     erasure::{self, Order},
-    limits,
+    limits, lineage,
+    policy::Independence,
     retirement::{self, Cause, Return},
 };
 
@@ -53,7 +54,6 @@ pub enum Act {
     },
     Erasure {
         order: Order,
-        workareas: BTreeSet<Name>,
     },
     /// That the proposer be shown what is written about one subject and not promoted. Which one is in a side record.
     Disclosure {
@@ -110,7 +110,7 @@ fn check_visible(state: &State, caller: &Caller, act: &Act) -> Result<(), Refusa
     match act {
         Act::Transition { workarea, .. } => reached(workarea),
         Act::WorkareaEdge { source, target, .. } => reached(source).and(reached(target)),
-        Act::Erasure { workareas, .. } => workareas.iter().try_for_each(reached),
+        Act::Erasure { order } => order.within.iter().flatten().try_for_each(reached),
         Act::Disclosure { .. } if caller.key().reaches_everything(state.directory()) => Ok(()),
         Act::Disclosure { .. } => Err(Refusal::forbidden("A disclosure needs a key that is granted all of `root`.")),
         _ => act.memories().into_iter().try_for_each(|id| caller.handle(state, id).map(drop)),
@@ -168,7 +168,7 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
             }
         },
         Act::Restore { memory } => vec![retirement::restore(state, caller, memory)?],
-        Act::Erasure { order, .. } => vec![erasure::start(directory, caller, order)?],
+        Act::Erasure { order } => vec![erasure::start(directory, caller, order)?],
         Act::Disclosure { .. } => Vec::new(),
     })
 }
@@ -242,8 +242,24 @@ pub fn ratify(state: &State, permit: &Permit<can::Govern>, id: ProposalId) -> Re
     Ok([ratified].into_iter().chain(effects(state, permit, act)?).collect())
 }
 
-/// Declines a proposal, or withdraws one's own.
+/// Declines a proposal, or withdraws one's own. The state must hold the lineage of its memories.
 pub fn decline(state: &State, permit: &Permit<can::Propose>, id: ProposalId) -> Result<Event, Refusal> {
-    let memory = pending(state, permit, id)?.act.memories().first().copied();
+    let Proposal { act, proposer, .. } = pending(state, permit, id)?;
+    let principal = permit.key().principal;
+    match act {
+        _ if proposer.principal == principal => {}
+        // R2: an edge may be what bars this reviewer, so it cannot be the one to remove it.
+        Act::Edge { target, .. } => {
+            lineage::check_independent(state, permit, permit.handle(state, *target)?, Independence::Principal)?
+        }
+        Act::Dispute { memory } if permit.handle(state, *memory)?.is_by(principal) => {
+            return Err(Refusal::new(
+                Code::NotIndependent,
+                "This principal wrote the memory. Someone else must decline the dispute.",
+            ));
+        }
+        _ => {}
+    }
+    let memory = act.memories().first().copied();
     Ok(Event::Declined { proposal: id, by: permit.key().principal, memory })
 }

@@ -133,10 +133,27 @@ fn back_to_review(state: &State, caller: &Caller, memory: &Memory, cause: Return
     caller.workarea(state.directory(), &memory.workarea)?.check_open()?;
     let rival =
         memory.origin.supersedes.and_then(|old| state.memory(old)?.successor).filter(|(by, _)| *by != memory.id);
-    if memory.successor.or(rival).is_some() {
+    let is_overtaken =
+        promoted_in_chain(state, memory, &memory.workarea).any(|current| Some(current.id) != memory.origin.supersedes);
+    if memory.successor.or(rival).is_some() || is_overtaken {
         return Err(Refusal::wrong_state("A newer version has taken its place. Correct that one instead."));
     }
+    // The same name can be given out again, as a new principal whom R2 would not bar.
+    if state.directory().tenant().is_some_and(|tenant| tenant.nameless.contains(&memory.origin.author.principal)) {
+        return Err(Refusal::wrong_state(
+            "Its author's name was erased, so no reviewer can be shown to be someone else. Write it anew.",
+        ));
+    }
     Ok(Event::Reheld { memories: vec![memory.id], cause })
+}
+
+/// The promoted versions of a workarea that have a memory's key, in the same world. The state must hold that chain.
+fn promoted_in_chain<'a>(state: &'a State, memory: &'a Memory, workarea: &'a Name) -> impl Iterator<Item = &'a Memory> {
+    let chain =
+        state.labels(memory.id).and_then(|labels| labels.chain).into_iter().flat_map(|chain| state.labelled(chain));
+    chain.filter(move |other| {
+        other.workarea == *workarea && other.state == MemoryState::Promoted && other.fenced_in() == memory.fenced_in()
+    })
 }
 
 /// Moves a promoted memory. If that shows it to more keys, or under a stricter policy, it is reviewed again there.
@@ -163,8 +180,10 @@ pub fn relocate(state: &State, permit: &Permit<can::Govern>, id: MemoryId, to: &
     {
         return Err(Refusal::wrong_state("A correction of it awaits review. Move it once that is decided."));
     }
-    let chain = state.labels(id).and_then(|labels| labels.chain).into_iter().flat_map(|chain| state.labelled(chain));
-    if chain.filter(is_peer).any(|other| other.workarea == to.name && other.state == MemoryState::Promoted) {
+    if from.policy.erase_needs_second && !to.policy.erase_needs_second {
+        return Err(Refusal::wrong_state(format!("Erasure needs a second identity here, and not in `{}`.", to.name)));
+    }
+    if promoted_in_chain(state, memory, &to.name).next().is_some() {
         return Err(Refusal::new(Code::AlreadyExists, format!("`{}` has a memory under the same key.", to.name)));
     }
     let mut events = vec![Event::Moved { memory: id, to: to.name.clone() }];

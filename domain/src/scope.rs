@@ -74,9 +74,7 @@ impl Caller {
         reached.sort_unstable_by_key(|workarea| &workarea.name);
         reached.dedup_by(|a, b| a.name == b.name);
         let name = |workarea: &&Workarea| workarea.name.clone();
-        let exactly = self
-            .exactly(named)
-            .filter(|name| directory.workarea(name).is_some_and(|workarea| workarea.status == Status::Development));
+        let exactly = self.exactly(directory, named);
         let simulations = self.simulations(directory).map(|simulation| simulation.fence);
         ReadScope {
             principal: self.key().principal,
@@ -89,9 +87,10 @@ impl Caller {
         }
     }
 
-    /// The workarea that a read is exactly of. To have one grant is to name it.
-    fn exactly<'a>(&'a self, named: Option<&'a Name>) -> Option<&'a Name> {
-        named.or(self.key().access.single_grant().filter(|_| self.key().access.grants.len() == 1))
+    /// The workarea in development that a read is exactly of. To have one grant is to name it.
+    fn exactly<'a>(&'a self, directory: &Directory, named: Option<&'a Name>) -> Option<&'a Name> {
+        let name = named.or(self.key().access.single_grant().filter(|_| self.key().access.grants.len() == 1));
+        name.filter(|name| directory.workarea(name).is_some_and(|workarea| workarea.status == Status::Development))
     }
 
     pub(crate) fn lacks_pin_for(&self, workarea: &Workarea) -> bool {
@@ -121,7 +120,7 @@ impl Caller {
             MemoryState::Erased => return role == Role::Admin && self.is_near(state, memory),
             _ if own => true,
             _ if memory.is_shelved() => {
-                memory.fence != Fence::SELF_SIGNED || self.exactly(named) == Some(&memory.workarea)
+                memory.fence != Fence::SELF_SIGNED || self.exactly(state.directory(), named) == Some(&memory.workarea)
             }
             MemoryState::Rejected | MemoryState::Expired => role == Role::Dreamer,
             MemoryState::Demoted => matches!(role, Role::Dreamer | Role::Admin),

@@ -118,10 +118,13 @@ impl Facts for Conn {
         let by_id = memory_at("u.key");
         let correcting =
             "(select * from memories where supersedes = u.key and state = 'held' and tenant = $1 offset 0) m";
-        let first_citer = format!(
-            "(select memory from citations where tenant = $1 and file = u.key order by seq limit 1) first, {}",
-            memory_at("first.memory")
-        );
+        let citer = |condition| {
+            format!(
+                "(select memory from citations c where tenant = $1 and file = u.key {condition} order by seq limit 1)"
+            )
+        };
+        let real = citer("and (select fence <= 0 from memories where id = c.memory and tenant = $1)");
+        let first_citer = format!("({} union {real}) first, {}", citer(""), memory_at("first.memory"));
         let found: [_; 6] = tokio::try_join!(
             self.memories_for(wanted.first_citers.iter().map(|file| file.uuid()).collect(), With::Labels, &first_citer),
             self.memories_by(&wanted.memories, With::Labels, &by_id),

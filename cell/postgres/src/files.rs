@@ -22,7 +22,7 @@ const UNCITED: &str = "not exists (select from citations c where c.tenant = $1 a
 
 impl Conn {
     /// Marks the uncited files `f` that meet a condition for deletion, and drops all that is known of them.
-    async fn doom(&self, sql: crate::sql::Sql<'_>, condition: &str) -> Result<()> {
+    pub async fn doom(&self, sql: crate::sql::Sql<'_>, condition: &str) -> Result<()> {
         self.execute(sql.text(format!(
             "with doomed as (
                update files f set (doomed, open, digest, subject, wrapped_key, sealed) = (true, false, null, 0, null, null)
@@ -32,16 +32,19 @@ impl Conn {
         .await
     }
 
-    /// Dooms those of the files that nothing cites any more, and any other uncited upload of the same bytes.
+    /// Dooms those of the files that nothing cites any more, and their uploaders' other uncited copies.
     pub async fn doom_orphans(&self, files: Vec<Uuid>) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
         let mut sql = self.sql();
         let files = sql.bind(files);
-        let digests =
-            format!("array(select f.digest from files f where f.id = any({files}) and f.tenant = $1 and {UNCITED})");
-        self.doom(sql, &format!("f.digest = any({digests})")).await
+        let twins = format!(
+            "select twin.id from unnest({files}) u (id),
+               lateral (select * from files f where f.id = u.id and f.tenant = $1 and {UNCITED} offset 0) f,
+               lateral (select id from files where digest = f.digest and uploader = f.uploader and tenant = $1 offset 0) twin"
+        );
+        self.doom(sql, &format!("f.id = any(array({twins}))")).await
     }
 
     pub async fn close_uploads_before(&self, before: Timestamp) -> Result<()> {

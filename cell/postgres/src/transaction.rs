@@ -8,7 +8,7 @@ use oml_app::{
     Result,
     ports::{Batch, Head, Reviews, Transaction, Wrapped, WrappedKeys},
 };
-use oml_domain::Timestamp;
+use oml_domain::{Blind, PrincipalId, Timestamp};
 use uuid::Uuid;
 
 use crate::{
@@ -99,6 +99,22 @@ impl Transaction for Conn {
 
     async fn close_uploads(&self, before: Timestamp) -> Result<()> {
         self.close_uploads_before(before).await
+    }
+
+    async fn doom_uploads(
+        &self,
+        subject: Option<Blind>,
+        uploader: Option<PrincipalId>,
+        before: Timestamp,
+    ) -> Result<()> {
+        let mut sql = self.sql();
+        let (subject, uploader) =
+            (sql.bind(subject.map(|subject| subject.0)), sql.bind(uploader.map(PrincipalId::uuid)));
+        let condition = format!(
+            "f.open and f.created_at <= {} and (f.subject = {subject} or f.uploader = {uploader})",
+            sql.time(before)
+        );
+        self.doom(sql, &condition).await
     }
 
     async fn clear_derived(&self) -> Result<()> {

@@ -11,8 +11,8 @@ use oml_api::{
     erasures::{Erase, Erased, ErasureState, NewErasure},
 };
 use oml_domain::{
-    Actor, Directory, ErasureId, MemoryId, MemoryState, Name, Permit, PrincipalId, ProposalId, Refusal, Seq, TenantId,
-    can, claim,
+    Actor, Blind, Directory, ErasureId, MemoryId, MemoryState, Name, Permit, PrincipalId, ProposalId, Refusal, Seq,
+    TenantId, can, claim,
     erasure::{self, Order, Selector},
     key,
 };
@@ -72,8 +72,16 @@ async fn selected(
         (Selector::Subject, None) | (Selector::Name(_), _) => return Ok(Vec::new()),
     };
     let mut picked = connection.select(&selection).await?;
-    picked.retain(|memory| order.reach.covers(directory, &memory.workarea));
+    picked.retain(|memory| order.covers(directory, &memory.workarea));
     Ok(picked)
+}
+
+/// Where to look for descendants. A memory that is named counts even if it is erased already, for a later cascade.
+fn roots(order: &Order, selected: &[Picked]) -> Vec<MemoryId> {
+    match &order.selector {
+        Selector::Memories(ids) => ids.clone(),
+        _ => selected.iter().map(|memory| memory.id).collect(),
+    }
 }
 
 impl Session<can::Manage> {
@@ -125,10 +133,10 @@ impl Session<can::Manage> {
         let order = erasure::order(&state, &self.permit, Uuid::now_v7().into(), selector, cascade)?;
 
         let mut doomed = selected(&*connection, (directory, &self.keyring), &order, &aside, Seq::MAX).await?;
-        let ids: Vec<_> = doomed.iter().map(|memory| memory.id).collect();
+        let ids = roots(&order, &doomed);
         let (mut derived, ids) = (connection.descendants(&ids).await?, HashSet::<_>::from_iter(ids));
         drop(connection);
-        derived.retain(|memory| !ids.contains(&memory.id) && order.reach.covers(directory, &memory.workarea));
+        derived.retain(|memory| !ids.contains(&memory.id) && order.covers(directory, &memory.workarea));
         doomed.extend(derived.extract_if(.., |_| cascade));
         let demoted = derived.iter().filter(|memory| memory.in_play).map(|memory| memory.id).collect();
         let plan =
@@ -194,10 +202,10 @@ impl Cell {
         drop(connection);
 
         let submission = || Submission::new(self.clone(), tenant, Actor::System);
-        for step in selected.chunks(STEP) {
-            submission().one(Step { id, memories: step.iter().map(|memory| memory.id).collect() }).await?;
+        for step in roots(&erasure.order, &selected).chunks(STEP) {
+            submission().one(Step { id, memories: step.to_vec() }).await?;
         }
-        submission().one(Finish(id)).await?;
+        submission().one(Finish(id, aside.subject.map(|subject| owned.keyring.subject(Some(&subject))))).await?;
         // The files' keys are gone, so objects that cannot be deleted now can wait for upkeep.
         if let Err(error) = self.delete_doomed(tenant).await {
             tracing::warn!(%tenant, %error, "cannot delete the objects of erased files yet");
@@ -233,7 +241,8 @@ impl Command for Step {
     }
 }
 
-struct Finish(ErasureId);
+/// With the subject, if it is of one.
+struct Finish(ErasureId, Option<Blind>);
 
 #[async_trait]
 impl Command for Finish {
@@ -256,6 +265,11 @@ impl Command for Finish {
             }
             _ => Vec::new(),
         };
+        // Uploads that nothing cites yet belong to no memory, and would otherwise stay for up to a day.
+        let erasure::Erasure { order, started, .. } = loaded(work, self.0)?.clone();
+        let uploader = if let Selector::Author(author) = order.selector { Some(author) } else { None };
+        work.store().await?.doom_uploads(self.1, uploader, started.at).await?;
+        work.reload_uploads().await?;
         work.record(erasure::finish(work.state(), loaded(work, self.0)?, &held, work.keyring().generation))?;
         Aside::forget_subject(work, self.0.uuid()).await.map(|()| Empty {})
     }

@@ -54,7 +54,7 @@ impl<A: Action> Session<A> {
             Act::Edge { source, relation, target } => wire::Act::Edge { source, relation, target },
             Act::Dispute { memory } => wire::Act::Dispute { memory },
             Act::Restore { memory } => wire::Act::Restore { memory },
-            Act::Erasure { order, workareas } => {
+            Act::Erasure { order } => {
                 let aside = Aside::load(connection, &self.keyring, order.id.uuid()).await?;
                 let of = self.in_words(&order.selector, aside.subject.as_deref());
                 reason = Some(aside.reason);
@@ -62,7 +62,7 @@ impl<A: Action> Session<A> {
                     erasure: order.id,
                     of,
                     cascade: order.cascade,
-                    workareas: workareas.into_iter().collect(),
+                    workareas: order.within.into_iter().flatten().collect(),
                 }
             }
             Act::Disclosure { request } => {
@@ -134,7 +134,8 @@ impl Session<can::Govern> {
 /// Loads what the domain needs to decide on an act.
 async fn load_for(work: &mut Work, act: &Act) -> Result<()> {
     let wanted = Wanted { lineages: act.memories().into_iter().collect(), ..Wanted::default() };
-    work.load(Needs { wanted, pending_about: act.memories(), ..Needs::default() }).await
+    work.load(Needs { wanted, pending_about: act.memories(), ..Needs::default() }).await?;
+    if let Act::Restore { memory } = act { work.load_chain(*memory, None).await } else { Ok(()) }
 }
 
 async fn load_act(work: &mut Work, id: ProposalId) -> Result<Act> {
@@ -196,7 +197,7 @@ impl Command for Decline {
         let act = load_act(work, self.0).await?;
         work.record([proposal::decline(work.state(), permit, self.0)?])?;
         match act {
-            Act::Erasure { order, .. } => Aside::forget_subject(work, order.id.uuid()).await?,
+            Act::Erasure { order } => Aside::forget_subject(work, order.id.uuid()).await?,
             Act::Disclosure { request } => Aside::forget_subject(work, request.uuid()).await?,
             _ => {}
         }

@@ -10,7 +10,7 @@ use oml_domain::{Event, KeyId, MemoryId, Name, Permit, Timestamp, can, retiremen
 use crate::{
     Result, Session,
     commit::{Command, Needs, Work},
-    ports::{Selection, Wanted},
+    ports::Selection,
 };
 
 impl Session<can::Govern> {
@@ -106,6 +106,7 @@ impl Command for Reopen {
     }
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Standing> {
+        work.load_chain(self.0, None).await?;
         work.record([retirement::reopen(work.state(), permit, self.0)?])?;
         work.standing(self.0)
     }
@@ -125,14 +126,7 @@ impl Command for Move {
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Standing> {
         let Self(id, to) = self;
-        let chains = work
-            .state()
-            .labels(id)
-            .and_then(|labels| labels.chain)
-            .map(|chain| (to.clone(), chain))
-            .into_iter()
-            .collect();
-        work.load(Needs { wanted: Wanted { chains, ..Wanted::default() }, ..Needs::default() }).await?;
+        work.load_chain(id, Some(&to)).await?;
         work.record(retirement::relocate(work.state(), permit, id, &to)?)?;
         work.standing(id)
     }

@@ -57,17 +57,24 @@ impl Session<can::Review> {
         for (lease, memory) in leases.iter_mut().zip(memories) {
             let record = &held[&memory.id].memory;
             let extracts = self.starts_of_files(&*connection, held[&memory.id]).await?;
+            let policy = &self.permit.workarea(self.directory(), &record.workarea)?.policy;
             let serve = Serve {
                 serve_id: lease.id,
                 digest: record.origin.commitment,
                 expires_at: lease.expires_at,
-                findings: record.origin.findings.clone(),
+                findings: record
+                    .origin
+                    .findings
+                    .iter()
+                    .filter(|finding| policy.raises(finding.class))
+                    .cloned()
+                    .collect(),
                 extracts,
                 replaces: memory.supersedes.and_then(|id| related.get(&id)).cloned(),
                 lineage: sources(&memory).filter_map(|id| related.get(&id)).map(excerpt).collect(),
                 similar: similar.remove(&memory.id).unwrap_or_default(),
                 approvals: record.approvers.len(),
-                approvals_needed: self.permit.workarea(self.directory(), &record.workarea)?.policy.approvals.into(),
+                approvals_needed: policy.approvals.into(),
                 memory,
             };
             lease.shown =

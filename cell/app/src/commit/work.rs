@@ -8,8 +8,8 @@ use std::{
 
 use oml_api::{journal::entry_hash, reviews::Standing};
 use oml_domain::{
-    Actor, Directory, ENTRY_VERSION, Entry, Event, FileId, Fingerprint, Labels, Memory, MemoryId, PrincipalId, Seq,
-    ServeId, State, TenantId, Timestamp, review::Serve,
+    Actor, Directory, ENTRY_VERSION, Entry, Event, FileId, Fingerprint, Labels, Memory, MemoryId, Name, PrincipalId,
+    Seq, ServeId, State, TenantId, Timestamp, review::Serve,
 };
 use uuid::Uuid;
 
@@ -99,6 +99,13 @@ impl Work {
         let memories = ids.iter().copied().filter(|id| self.state.memory(*id).is_none()).collect();
         self.load(Needs { wanted: Wanted { memories, ..Wanted::default() }, ..Needs::default() }).await?;
         Ok(ids)
+    }
+
+    /// Loads the live versions under a loaded memory's key, in its own workarea or in another.
+    pub async fn load_chain(&mut self, id: MemoryId, elsewhere: Option<&Name>) -> Result<()> {
+        let workarea = elsewhere.or(self.state.memory(id).map(|memory| &memory.workarea)).cloned();
+        let chains = workarea.zip(self.state.labels(id).and_then(|labels| labels.chain)).into_iter().collect();
+        self.load(Needs { wanted: Wanted { chains, ..Wanted::default() }, ..Needs::default() }).await
     }
 
     /// Loads the memories that a selection finds, this transaction's own changes included.

@@ -112,7 +112,7 @@ pub struct Wanted {
     pub duplicates: HashSet<(Name, Fingerprint)>,
     /// The held and promoted memories of a workarea that are in this chain.
     pub chains: HashSet<(Name, Fingerprint)>,
-    /// The first surviving memory to cite each of these files.
+    /// The first surviving memory to cite each of these files, and the first real one.
     pub first_citers: HashSet<FileId>,
 }
 

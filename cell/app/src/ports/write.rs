@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use oml_domain::{
-    Blind, FileId, KeyId, Labels, Listing, Memory, MemoryId, Seq, ServeId, Shelf, Timestamp, erasure::Erasure,
-    proposal::Proposal, recall::Place,
+    Blind, FileId, KeyId, Labels, Listing, Memory, MemoryId, PrincipalId, Seq, ServeId, Shelf, Timestamp,
+    erasure::Erasure, proposal::Proposal, recall::Place,
 };
 
 use super::{Connection, Content, Head, JournalRow, Note, Replay, SealedName, Upload, WrappedKeys};
@@ -20,6 +20,13 @@ pub trait Transaction: Connection {
 
     /// Closes the uploads from before this time, and marks those that nothing cites for deletion.
     async fn close_uploads(&self, before: Timestamp) -> Result<()>;
+    /// Marks for deletion the uncited uploads from before this time that were pinned to this subject, or are by this principal.
+    async fn doom_uploads(
+        &self,
+        subject: Option<Blind>,
+        uploader: Option<PrincipalId>,
+        before: Timestamp,
+    ) -> Result<()>;
     /// Deletes the tenant's projections and indexes.
     async fn clear_derived(&self) -> Result<()>;
 
