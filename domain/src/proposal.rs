@@ -152,7 +152,7 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
             }
             if [source, target].iter().any(|end| !end.is_in_play()) {
                 return Err(Refusal::wrong_state(
-                    "An edge joins memories that are promoted, or are the caller's own and held.",
+                    "An edge joins memories that are promoted or superseded, or are the caller's own and held.",
                 ));
             }
             limits::SOURCES.check("edges", source.edges.len())?;

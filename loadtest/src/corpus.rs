@@ -5,7 +5,8 @@ use fastrand::Rng;
 const VOCABULARY: f64 = 20_000.0;
 /// The commonest words of real text are stop words, which are not indexed, so the ranks start past them.
 const FIRST_RANK: f64 = 20.0;
-const SYLLABLES: [&str; 16] = ["ba", "co", "da", "fi", "go", "ha", "ki", "lo", "ma", "no", "pa", "ra", "so", "ta", "vi", "zo"];
+const SYLLABLES: [&str; 16] =
+    ["ba", "co", "da", "fi", "go", "ha", "ki", "lo", "ma", "no", "pa", "ra", "so", "ta", "vi", "zo"];
 
 pub struct Corpus(Rng);
 
@@ -17,7 +18,9 @@ impl Corpus {
     /// A word of rank r comes up in proportion to 1/r.
     fn word(&mut self) -> String {
         let rank = (FIRST_RANK * (VOCABULARY / FIRST_RANK).powf(self.0.f64())) as usize;
-        std::iter::successors(Some(rank), |rest| Some(rest / 16).filter(|rest| *rest > 0)).map(|rest| SYLLABLES[rest % 16]).collect()
+        std::iter::successors(Some(rank), |rest| Some(rest / 16).filter(|rest| *rest > 0))
+            .map(|rest| SYLLABLES[rest % 16])
+            .collect()
     }
 
     fn words(&mut self, least: usize, most: usize) -> String {

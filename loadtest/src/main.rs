@@ -41,8 +41,10 @@ enum Scenario {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let Args { scenario, dir, memories, seed } = Args::parse();
-    let manifest: Value = serde_json::from_slice(&std::fs::read(dir.join("dev.json")).context("is `oml dev` running in that folder?")?)?;
-    let (url, key) = manifest["url"].as_str().zip(manifest["keys"]["operator"].as_str()).context("dev.json has no URL or key")?;
+    let manifest: Value =
+        serde_json::from_slice(&std::fs::read(dir.join("dev.json")).context("is `oml dev` running in that folder?")?)?;
+    let (url, key) =
+        manifest["url"].as_str().zip(manifest["keys"]["operator"].as_str()).context("dev.json has no URL or key")?;
     let is_loopback = match Url::parse(url)?.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

@@ -31,7 +31,11 @@ pub async fn latency(tenant: &Tenant, corpus: &mut Corpus) -> anyhow::Result<()>
 pub async fn erasure(tenant: &Tenant, corpus: &mut Corpus, memories: u64) -> anyhow::Result<()> {
     let (started, is_done) = (Instant::now(), Cell::new(false));
     let erase = async {
-        let request = NewErasure { subject: Some(SUBJECT.to_owned()), reason: "A benchmark.".to_owned(), ..NewErasure::default() };
+        let request = NewErasure {
+            subject: Some(SUBJECT.to_owned()),
+            reason: "A benchmark.".to_owned(),
+            ..NewErasure::default()
+        };
         let erased = tenant.admin.erase_all(&request).await;
         is_done.set(true);
         anyhow::Ok((erased?.count, started.elapsed()))

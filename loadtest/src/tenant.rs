@@ -42,19 +42,39 @@ impl Tenant {
     pub async fn load(&self, corpus: &mut Corpus, count: usize, subject: &str) -> anyhow::Result<()> {
         let started = Instant::now();
         for first in (0..count).step_by(limits::BATCH.most) {
-            let claim = |_| NewMemory { text: corpus.claim(), subject: Some(subject.to_owned()), ..NewMemory::default() };
+            let claim =
+                |_| NewMemory { text: corpus.claim(), subject: Some(subject.to_owned()), ..NewMemory::default() };
             let claims: Vec<_> = (first..count).take(limits::BATCH.most).map(claim).collect();
-            self.writer.remember_all(&claims).await?.results.into_iter().try_for_each(|result| result.into_result().map(drop))?;
+            self.writer
+                .remember_all(&claims)
+                .await?
+                .results
+                .into_iter()
+                .try_for_each(|result| result.into_result().map(drop))?;
         }
         let written = started.elapsed();
         let next = NextReviews { workarea: None, limit: Some(limits::SERVES.most) };
         for _ in (0..count).step_by(limits::SERVES.most) {
-            let verdicts: Vec<_> = self.dreamer.next_reviews(&next).await?.iter().map(|serve| serve.verdict(Decision::Approve, None)).collect();
-            self.dreamer.verdicts(&verdicts).await?.results.into_iter().try_for_each(|result| result.into_result().map(drop))?;
+            let verdicts: Vec<_> = self
+                .dreamer
+                .next_reviews(&next)
+                .await?
+                .iter()
+                .map(|serve| serve.verdict(Decision::Approve, None))
+                .collect();
+            self.dreamer
+                .verdicts(&verdicts)
+                .await?
+                .results
+                .into_iter()
+                .try_for_each(|result| result.into_result().map(drop))?;
         }
         let reviewed = started.elapsed();
         self.settle().await?;
-        println!("{count} memories: written at {written:.1?}, reviewed at {reviewed:.1?}, embedded at {:.1?}", started.elapsed());
+        println!(
+            "{count} memories: written at {written:.1?}, reviewed at {reviewed:.1?}, embedded at {:.1?}",
+            started.elapsed()
+        );
         Ok(())
     }
 

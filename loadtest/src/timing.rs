@@ -10,7 +10,11 @@ pub async fn timed<T, E>(call: impl Future<Output = Result<T, E>>) -> Result<Dur
 }
 
 /// Makes the calls, `clients` at a time, and prints a line of figures.
-pub async fn measure<T, E>(what: &str, clients: usize, calls: impl Iterator<Item = impl Future<Output = Result<T, E>>>) -> Result<(), E> {
+pub async fn measure<T, E>(
+    what: &str,
+    clients: usize,
+    calls: impl Iterator<Item = impl Future<Output = Result<T, E>>>,
+) -> Result<(), E> {
     let started = Instant::now();
     let times = stream::iter(calls).map(timed).buffer_unordered(clients).try_collect().await?;
     report(&format!("{what}, {clients} at once"), times, started.elapsed());
@@ -19,7 +23,17 @@ pub async fn measure<T, E>(what: &str, clients: usize, calls: impl Iterator<Item
 
 pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) {
     times.sort_unstable();
-    let at = |percent: usize| times.get((times.len() * percent).div_ceil(100).saturating_sub(1)).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0);
+    let at = |percent: usize| {
+        times
+            .get((times.len() * percent).div_ceil(100).saturating_sub(1))
+            .map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
+    };
     let (count, rate) = (times.len(), times.len() as f64 / over.as_secs_f64());
-    println!("{what:32} {count:6} calls {rate:7.0}/s   p50 {:6.1}  p95 {:6.1}  p99 {:6.1}  max {:6.1} ms", at(50), at(95), at(99), at(100));
+    println!(
+        "{what:32} {count:6} calls {rate:7.0}/s   p50 {:6.1}  p95 {:6.1}  p99 {:6.1}  max {:6.1} ms",
+        at(50),
+        at(95),
+        at(99),
+        at(100)
+    );
 }

@@ -121,7 +121,9 @@ async fn a_rotated_key_keeps_its_identity_and_the_old_one_ends() {
 #[tokio::test]
 async fn a_period_of_grace_is_neither_inherited_nor_an_heir() {
     let tenant = world().tenant().await;
-    let rotate = async || tenant.admin.post(&format!("/v1/keys/{}/rotate", tenant.admin.key_id()), json!({"grace_seconds": 600})).await;
+    let rotate = async || {
+        tenant.admin.post(&format!("/v1/keys/{}/rotate", tenant.admin.key_id()), json!({"grace_seconds": 600})).await
+    };
     let revoke = |key: &User| format!("/v1/keys/{}/revoke", key.key_id());
     let (lost, new) = (tenant.admin.holding(&rotate().await), tenant.admin.holding(&rotate().await));
     assert!(new.get("/v1/me").await["key"]["expires_at"].is_null());

@@ -22,7 +22,8 @@ async fn is_denied(client: &Client, statement: &str) -> bool {
 
 /// Every table that holds a tenant's rows, by the schema itself.
 pub async fn tenant_tables(owner: &Client) -> Vec<String> {
-    let all = "select tablename::text from pg_tables where schemaname = 'public' and tablename <> all($1::text[]) order by 1";
+    let all =
+        "select tablename::text from pg_tables where schemaname = 'public' and tablename <> all($1::text[]) order by 1";
     owner.query(all, &[&OF_THE_CELL]).await.unwrap().iter().map(|row| row.get(0)).collect()
 }
 

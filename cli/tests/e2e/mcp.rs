@@ -137,10 +137,15 @@ async fn a_long_text_is_read_in_parts_that_add_up() {
 async fn an_agent_attaches_relates_and_disputes_but_decides_nothing() {
     let tenant = world().tenant().await;
     let known = tenant.publish("The boiler is new.", json!({})).await;
-    let digest = call(&tenant.writer, "attach", json!({"base64": "U2VydmljZWQgaW4g\nTWFyY2gu"})).await["digest"].clone();
+    let digest =
+        call(&tenant.writer, "attach", json!({"base64": "U2VydmljZWQgaW4g\nTWFyY2gu"})).await["digest"].clone();
     let files = json!([{"digest": digest, "name": "report.txt"}]).to_string();
-    let id = call(&tenant.writer, "remember", json!({"text": "See the report.", "attachments": files})).await["id"].clone();
-    assert_eq!(call(&tenant.writer, "get", json!({"id": id, "attachment": digest})).await["text"], "Serviced in March.");
+    let id =
+        call(&tenant.writer, "remember", json!({"text": "See the report.", "attachments": files})).await["id"].clone();
+    assert_eq!(
+        call(&tenant.writer, "get", json!({"id": id, "attachment": digest})).await["text"],
+        "Serviced in March."
+    );
     let edge = call(&tenant.writer, "relate", json!({"source": id, "relation": "contradicts", "target": known})).await;
     let dispute = call(&tenant.dreamer, "dispute", json!({"id": known, "reason": "It is old."})).await;
     assert_eq!((text(&edge["state"]), text(&dispute["state"])), ("pending", "pending"));

@@ -182,5 +182,8 @@ async fn one_large_rule_or_hit_does_not_empty_a_budget() {
     let corrected = tenant.publish("Never deploy on a Friday.", json!({"supersedes": rule})).await;
     let hit = tenant.publish("Deploys are weekly.", json!({"metadata": {"log": "word ".repeat(3000)}})).await;
     let answer = tenant.reader.search("deploys", json!({"max_tokens": 1000})).await;
-    assert_eq!((ids(&answer["steering"]), ids(&answer["hits"]), &answer["omitted"]), (vec![corrected], vec![hit], &json!(1)));
+    assert_eq!(
+        (ids(&answer["steering"]), ids(&answer["hits"]), &answer["omitted"]),
+        (vec![corrected], vec![hit], &json!(1))
+    );
 }

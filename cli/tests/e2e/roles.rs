@@ -129,7 +129,9 @@ async fn every_route_refuses_a_bad_body_and_changes_nothing() {
     let before = tenant.journal().await.len();
     let deep = format!("{{\"metadata\":{}1{}}}", "[".repeat(5000), "]".repeat(5000));
     // Any bytes are a file, so that route has no bad body.
-    for (_, route, allowed) in MATRIX.iter().filter(|(method, route, _)| *method == "POST" && *route != "/v1/attachments") {
+    for (_, route, allowed) in
+        MATRIX.iter().filter(|(method, route, _)| *method == "POST" && *route != "/v1/attachments")
+    {
         let (_, user) = holders(&tenant).into_iter().find(|(role, _)| allowed.contains(*role)).unwrap();
         for (body, statuses) in
             [("{", &[400][..]), ("\u{0}", &[400]), ("7", &[422]), ("{\"misspelt\":1}", &[422]), (&deep, &[400, 422])]

@@ -176,7 +176,8 @@ impl Tenant {
 
     /// The tenant's objects in the cell's store.
     pub fn objects(&self) -> Vec<Vec<u8>> {
-        let files = std::fs::read_dir(world().dev().join(format!("cell-1/objects/{}/files", self.id))).into_iter().flatten();
+        let files =
+            std::fs::read_dir(world().dev().join(format!("cell-1/objects/{}/files", self.id))).into_iter().flatten();
         files.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect()
     }
 
@@ -350,7 +351,11 @@ impl User {
             }
             for serve in &serves {
                 for file in list(&serve["memory"]["attachments"]) {
-                    self.download(&format!("/v1/reviews/{}", text(&serve["serve_id"])), file).await.bytes().await.unwrap();
+                    self.download(&format!("/v1/reviews/{}", text(&serve["serve_id"])), file)
+                        .await
+                        .bytes()
+                        .await
+                        .unwrap();
                 }
             }
             let verdict = |serve: &Value| json!({"serve_id": serve["serve_id"], "digest": serve["digest"], "decision": "approve"});

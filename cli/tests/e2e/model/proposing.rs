@@ -165,6 +165,7 @@ impl Run {
                 {
                     model.memories[m].hold(now);
                 }
+                model.memories.iter_mut().filter(|m| m.area == area && m.self_signed).for_each(|m| m.committed = true);
             }
         }
     }

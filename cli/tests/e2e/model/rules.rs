@@ -53,7 +53,9 @@ impl Key {
         let in_this_state = match memory.state {
             State::Erased => return self.role == Role::Admin,
             _ if self.writes() && memory.author == self.principal => true,
-            _ if memory.promoted.is_some() => !memory.self_signed || named.or(self.only) == Some(memory.area),
+            _ if memory.promoted.is_some() => {
+                !memory.self_signed || (named.or(self.only) == Some(memory.area) && !memory.committed)
+            }
             State::Rejected => self.role == Role::Dreamer,
             State::Demoted => self.governs(),
             _ => false,
@@ -103,6 +105,8 @@ pub struct Memory {
     pub mark: Option<usize>,
     pub fence: Option<usize>,
     pub self_signed: bool,
+    /// Whether its workarea left development while it was self-signed.
+    pub committed: bool,
     pub held: usize,
     pub approvers: BTreeSet<&'static str>,
     /// Set while it can be recalled, now or as of the past.
@@ -233,7 +237,12 @@ impl Model {
     pub fn is_outdated(&self, m: usize) -> bool {
         let memory = &self.memories[m];
         let rival = memory.supersedes.and_then(|old| self.memories[old].successor);
-        memory.successor.is_some() || rival.is_some_and(|(by, _)| by != m)
+        let under_its_key = self.all(|o, other| {
+            (other.state, other.area, other.fence) == (State::Promoted, memory.area, memory.fence)
+                && other.shares_key_with(memory)
+                && memory.supersedes != Some(o)
+        });
+        memory.successor.is_some() || rival.is_some_and(|(by, _)| by != m) || !under_its_key.is_empty()
     }
 }
 

@@ -99,7 +99,8 @@ impl Run {
         let memories = &self.model.memories;
         let sources: Vec<_> = new.derives_from.iter().chain(&new.supersedes).map(|m| &memories[*m]).collect();
         needs.push((sources.iter().all(|source| key.handles(source)), 404));
-        let first_citer = memories.iter().find(|memory| new.file.is_some() && memory.file == new.file);
+        let citers = memories.iter().filter(|memory| new.file.is_some() && memory.file == new.file);
+        let first_citer = citers.min_by_key(|memory| memory.fence.is_some());
         let taints: BTreeSet<_> =
             sources.into_iter().chain(first_citer).filter_map(|source| source.fence).chain(named).collect();
         needs.push((taints.is_subset(&key.attends), 404));
@@ -133,7 +134,14 @@ impl Run {
         let (m, now) = (model.memories.len(), model.now);
         (new.supersedes, new.mark, new.held) = (replaced, new.fence, now);
         if let Some(withdrawn) = replaced.filter(|old| model.memories[*old].state == State::Held) {
-            new.supersedes = model.memories[withdrawn].supersedes;
+            let promoted = model.all(|o, old| {
+                let shows_through = old.fence.is_none() && new.fence.is_some_and(|s| model.shadow(s, o).is_none());
+                (old.state, old.area) == (State::Promoted, new.area)
+                    && new.shares_key_with(old)
+                    && (old.fence == new.fence || shows_through)
+            });
+            let promoted = promoted.into_iter().max_by_key(|o| model.memories[*o].fence.is_some());
+            new.supersedes = promoted.or(model.memories[withdrawn].supersedes);
             new.links.insert(withdrawn);
             model.memories[withdrawn].supersede(m, now);
         }
