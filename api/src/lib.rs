@@ -1,6 +1,7 @@
 //! Wire types, the key format and typed HTTP clients.
 
 pub mod attachments;
+pub mod authority;
 pub mod bundle;
 pub mod checkpoint;
 mod client;

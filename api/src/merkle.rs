@@ -65,6 +65,43 @@ pub fn is_included(leaf: Digest, index: u64, size: u64, proof: &[Digest], root: 
     index < size && path.len() == proof.len() && path.iter().zip(proof).fold(leaf, climb) == root
 }
 
+/// The leaves under each node of the proof that a tree of `new` leaves extends its first `old`.
+pub fn extension(old: u64, new: u64) -> Vec<Range<u64>> {
+    if old == 0 || old >= new {
+        return Vec::new();
+    }
+    let (mut within, mut nodes) = (0..new, Vec::new());
+    while within.end != old {
+        let middle = within.start + split(within.end - within.start);
+        let (left, right) = (within.start..middle, middle..within.end);
+        let (own, sibling) = if old <= middle { (left, right) } else { (right, left) };
+        nodes.push(sibling);
+        within = own;
+    }
+    // An old tree that is itself a node of the new one is not repeated in the proof.
+    nodes.extend(Some(within).filter(|last| last.start > 0));
+    nodes.reverse();
+    nodes
+}
+
+/// Whether the tree `new` begins with the tree `old`. Each is a size and a root.
+pub fn extends(old: (u64, Digest), new: (u64, Digest), proof: &[Digest]) -> bool {
+    if old.0 == 0 || old.0 >= new.0 {
+        return proof.is_empty() && (old.0 == 0 || old == new);
+    }
+    let nodes = extension(old.0, new.0);
+    let mut steps = nodes.iter().zip(proof).peekable();
+    let seed = steps.next_if(|(leaves, _)| leaves.end == old.0).map_or(old.1, |(_, hash)| *hash);
+    let roots = steps.fold((seed, seed), |(earlier, later), (leaves, sibling)| {
+        if leaves.start >= old.0 {
+            (earlier, parent(later, *sibling))
+        } else {
+            (parent(*sibling, earlier), parent(*sibling, later))
+        }
+    });
+    nodes.len() == proof.len() && roots == (old.1, new.1)
+}
+
 /// The right edge of a growing tree, which is all that adding a leaf needs.
 #[derive(Default)]
 pub struct Frontier {
@@ -119,6 +156,10 @@ impl Hashes {
         self.covering(leaves).map(|covering| join(&covering))
     }
 
+    pub fn extension(&self, old: u64, new: u64) -> Option<Vec<Digest>> {
+        extension(old, new).into_iter().map(|leaves| self.root(leaves)).collect()
+    }
+
     pub fn proof(&self, index: u64, size: u64) -> Option<Vec<Digest>> {
         path(index, size).into_iter().map(|leaves| self.root(leaves)).collect()
     }
@@ -136,6 +177,25 @@ mod tests {
         let hashes = Hashes::of(leaves.map(|leaf| sha256(&[&[0], &hex::decode(leaf).unwrap()])));
         let root = "5dc9da79a70659a9ad559cb701ded9a2ab9d823aad2f4960cfe370eff4604328";
         assert_eq!(hashes.root(0..8).unwrap().to_string(), root);
+    }
+
+    #[test]
+    fn a_tree_extends_its_own_beginning_and_no_other() {
+        let leaves = |odd| (0..35).map(move |byte| sha256(&[&[0, byte, u8::from(u64::from(byte) == odd)]]));
+        let hashes = Hashes::of(leaves(99));
+        // The example in section 2.1.5 of the RFC: [c, d, g, l], [l] and [i, j, k].
+        assert_eq!(extension(3, 7), [2..3, 3..4, 0..2, 4..7]);
+        assert_eq!(extension(4, 7), Vec::from_iter(Some(4..7)));
+        assert_eq!(extension(6, 7), [4..6, 6..7, 0..4]);
+        for (old, new) in (1..=35).flat_map(|new| (1..=new).map(move |old| (old, new))) {
+            let (tree, proof) = (|size| (size, hashes.root(0..size).unwrap()), hashes.extension(old, new).unwrap());
+            assert!(extends(tree(old), tree(new), &proof));
+            assert_eq!(extends(tree(new), tree(old), &proof), old == new);
+            for odd in [0, old - 1] {
+                let fork = Hashes::of(leaves(odd));
+                assert!(!extends(tree(old), (new, fork.root(0..new).unwrap()), &fork.extension(old, new).unwrap()));
+            }
+        }
     }
 
     /// MTH and PATH, as section 2.1 of the RFC words them.

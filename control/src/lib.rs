@@ -1,7 +1,7 @@
 //! The control plane: a Raft state machine that says which cell owns which tenant.
 
 mod auth;
-mod creation;
+mod duties;
 mod map;
 mod node;
 mod raft;
@@ -13,11 +13,12 @@ mod tests;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
+use oml_api::authority::Authority;
 use oml_domain::{Digest, KeyId, placement::Change};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{creation::Names, node::Node};
+use crate::{duties::Duties, node::Node};
 
 /// How long requests under way may hold up a shutdown.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -28,6 +29,8 @@ pub struct Config {
     pub dir: PathBuf,
     /// The secret that routers, cells and the control plane share.
     pub cluster_token: String,
+    /// The secret that only control nodes have. Their signing key follows from it.
+    pub control_secret: String,
     /// The id and hash of the operator's key. It replaces the stored one; `None` keeps that.
     pub operator: Option<(KeyId, Digest)>,
 }
@@ -39,7 +42,8 @@ pub struct Control(Arc<Service>);
 struct Service {
     node: Node,
     cluster_token: String,
-    names: Names,
+    authority: Authority,
+    duties: Duties,
     /// Work that must end before the store closes.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -47,12 +51,12 @@ struct Service {
 
 impl Control {
     /// Opens the store, becomes leader, and undoes the creations that the last run left unfinished.
-    pub async fn open(Config { dir, cluster_token, operator }: Config) -> anyhow::Result<Self> {
+    pub async fn open(Config { dir, cluster_token, control_secret, operator }: Config) -> anyhow::Result<Self> {
         let cluster_token = cluster_token.trim().to_owned();
         ensure!(!cluster_token.is_empty(), "the cluster token is empty");
         let node = Node::start(&dir).await.with_context(|| format!("cannot open the store in {}", dir.display()))?;
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
-        let service = Service { node, cluster_token, names: Names::default(), tasks, stopping };
+        let service = Service { node, cluster_token, authority: Authority::new(&control_secret), duties: Duties::default(), tasks, stopping };
         if let Err(error) = service.prepare(operator).await {
             service.node.stop().await?;
             return Err(error);
@@ -63,7 +67,7 @@ impl Control {
     /// Serves until `shutdown`, or until the store fails. It returns once the store is closed.
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
         let service = self.0;
-        service.tasks.spawn(service.clone().keep_sweeping());
+        service.tasks.spawn(service.stopping.clone().run_until_cancelled_owned(duties::lead(service.clone())));
         let overdue = async {
             shutdown.cancelled().await;
             service.stopping.cancel();
@@ -88,6 +92,6 @@ impl Service {
         if let Some(key) = operator {
             self.node.change(Change::SetOperators { keys: vec![key] }).await?;
         }
-        Ok(self.sweep().await?)
+        Ok(())
     }
 }

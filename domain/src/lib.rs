@@ -32,6 +32,7 @@ pub mod scan;
 mod scope;
 pub mod simulation;
 mod state;
+pub mod tenure;
 pub mod text;
 mod time;
 pub mod workarea;

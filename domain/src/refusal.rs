@@ -36,6 +36,8 @@ codes! {
     Forbidden = 403 "forbidden",
     /// The act needs an identity independent of the one that asked for it.
     NotIndependent = 403 "not_independent",
+    /// An operator has suspended the tenant.
+    Suspended = 403 "suspended",
     /// Absent, or hidden from this key.
     NotFound = 404 "not_found",
     MethodNotAllowed = 405 "method_not_allowed",
@@ -66,6 +68,8 @@ codes! {
     Internal = 500 "internal",
     /// A part of the service is down or busy. Try again.
     Unavailable = 503 "unavailable",
+    /// The tenant's journal has lost entries, and an operator has yet to acknowledge that.
+    Fenced = 503 "fenced",
 }
 
 /// A refusal. The detail is for the caller alone: it may quote their input, so it is never logged or stored.
@@ -104,6 +108,10 @@ impl Refusal {
 
     pub fn no_memory(id: crate::MemoryId) -> Self {
         Self::not_found(format_args!("memory {id}"))
+    }
+
+    pub fn misdirected() -> Self {
+        Self::new(Code::Misdirected, "This cell does not own the tenant.")
     }
 
     /// The one answer for every key that does not work.

@@ -3,7 +3,10 @@
 use oml_domain::{Epoch, Name, TenantId, placement::Version};
 use serde::{Deserialize, Serialize};
 
-use crate::{Client, ClientError};
+use crate::{
+    Client, ClientError,
+    authority::{Signable, Signed},
+};
 
 /// Outside `/v1`, so that routers do not forward it.
 pub const MAP_PATH: &str = "/internal/v1/map";
@@ -32,21 +35,28 @@ pub struct MapUpdate {
     pub tenants: Vec<TenantRoute>,
 }
 
+impl Signable for MapUpdate {
+    const PURPOSE: &str = "oml map 1";
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CellRoute {
     pub name: Name,
+    /// How many times it has failed over. The sites of earlier generations are lost.
+    pub generation: i64,
     pub urls: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TenantRoute {
     pub id: TenantId,
-    pub cell: Name,
+    /// `None` once the tenant is deleted.
+    pub cell: Option<Name>,
     pub epoch: Epoch,
 }
 
 impl Client {
-    pub async fn map(&self, query: &MapQuery) -> Result<MapUpdate, ClientError> {
+    pub async fn map(&self, query: &MapQuery) -> Result<Signed<MapUpdate>, ClientError> {
         self.get(MAP_PATH, query).await
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     Role, Signer, State, Timestamp, can, workarea,
 };
 
-fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 

@@ -1,0 +1,12 @@
+//! A cell's internal listener, which takes the cluster's token.
+
+mod orders;
+mod site;
+
+pub use orders::{Act, Mark, ORDERS_PATH, Order, Progress, Report};
+pub use site::{
+    ATTEST_PATH, Attestation, Challenge, ROLL_PATH, RollEntry, RollQuery, SITE_PATH, Site, SiteAct, SiteOrder,
+};
+
+/// `POST`: make a tenant's projections and indexes again, from its journal and content.
+pub const REBUILD_PATH: &str = "/internal/v1/tenants/{id}/rebuild";
