@@ -27,7 +27,11 @@ end $$;
 create table heads (
   tenant uuid primary key,
   epoch bigint not null,
-  owned boolean not null default true,
+  tenure text not null,
+    -- How far a move has come.
+    transit text,
+    -- The incarnation of the database in which the tenant's markers were last found to be applied.
+    vouched text,
   seq bigint not null default 0,
   hash bytea not null default decode(repeat('00', 32), 'hex'),
   at timestamptz not null default 'epoch',
@@ -45,7 +49,12 @@ create table journal (
 
 create function refuse_change() returns trigger language plpgsql as $$
 begin
-  raise exception 'the journal is append-only' using errcode = 'insufficient_privilege';
+    if tg_op = 'DELETE' and exists (
+        select from heads where tenant::text = current_setting('oml.tenant', true) and tenure = 'gone'
+    ) then
+        return null;
+    end if;
+    raise exception 'the journal is append-only' using errcode = 'insufficient_privilege';
 end $$;
 
 create trigger append_only before update or delete or truncate on journal
@@ -229,11 +238,14 @@ create table serves (
   shown uuid[] not null default '{}',
   fetched uuid[] not null default '{}',
   used boolean not null default false,
+    -- Whether its reviewer can have been told of it.
+    sent boolean not null default false,
   primary key (id, tenant)
 );
 -- A memory has one lease at a time.
 create unique index serves_live on serves (memory, tenant) where not used;
 create index on serves (expires_at, tenant);
+create index on serves (tenant) where not sent;
 
 create table replays (
   tenant uuid not null,

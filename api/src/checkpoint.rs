@@ -3,9 +3,9 @@
 use base64::prelude::*;
 use oml_domain::{Digest, Signer, TenantId};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-use crate::{Client, ClientError, crypto::sha256, journal::is_signature};
+use crate::{Client, ClientError, Items, crypto::sha256, journal::is_signature};
 
 /// How a signed note says that a key is Ed25519.
 const ED25519: u8 = 1;
@@ -50,7 +50,21 @@ impl Checkpoint {
     }
 }
 
+/// Two sizes of the journal.
+#[derive(Clone, Copy, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Sizes {
+    pub from: u64,
+    pub to: u64,
+}
+
 impl Client {
+    /// The RFC 9162 proof that the journal at one size extends itself at another.
+    pub async fn consistency(&self, sizes: Sizes) -> Result<Vec<Digest>, ClientError> {
+        Ok(self.get::<Items<_>>("/v1/journal/consistency", &sizes).await?.items)
+    }
+
     pub async fn checkpoint(&self) -> Result<Checkpoint, ClientError> {
         self.get("/v1/journal/checkpoint", &()).await
     }

@@ -23,7 +23,7 @@ impl SignedEntry {
     }
 }
 
-pub(crate) fn is_signature(signer: &Signer, text: &str, signature: &[u8]) -> bool {
+pub fn is_signature(signer: &Signer, text: &str, signature: &[u8]) -> bool {
     let key = BASE64_STANDARD.decode(&signer.public_key);
     key.is_ok_and(|key| UnparsedPublicKey::new(&ED25519, key).verify(text.as_bytes(), signature).is_ok())
 }

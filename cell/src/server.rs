@@ -1,8 +1,8 @@
 //! The server: the only process that signs.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
 
-use oml_api::server::serve;
+use oml_api::{authority::ControlKey, server::serve};
 use oml_app::{
     Cell, Parts,
     keys::SigningKey,
@@ -30,9 +30,15 @@ pub struct ServerSettings {
     /// The program whose `extract` command parses files [default: this one]
     #[arg(long, env = "OML_EXTRACTOR", hide = true)]
     pub extractor: Option<PathBuf>,
-    /// The token with which the control plane calls the cell
+    /// The token with which the control plane and other cells call this one
     #[arg(long, env = "OML_CLUSTER_TOKEN", hide_env_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub cluster_token: String,
+    /// The control plane's public key, which its orders are checked against
+    #[arg(long, env = "OML_CONTROL_KEY")]
+    pub control_key: ControlKey,
+    /// How many requests a second this server takes from one tenant; 0 for any number
+    #[arg(long, env = "OML_RATE_LIMIT", default_value_t = 5000)]
+    pub rate_limit: u32,
     /// The most connections to the database
     #[arg(long, env = "OML_DATABASE_CONNECTIONS", default_value_t = Self::CONNECTIONS)]
     pub database_connections: usize,
@@ -73,6 +79,9 @@ impl Server {
             scanners: vec![Box::new(RuleScanner)],
             extractor: Arc::new(Extractor(oml_extract::Extractor::new(program))),
             read_retention: Duration::from_secs(u64::from(settings.read_retention_days) * 24 * 3600),
+            rate_limit: NonZero::new(settings.rate_limit),
+            control_key: settings.control_key.clone(),
+            cluster_token: settings.cluster_token.clone(),
             kms,
             embedder,
             clock,

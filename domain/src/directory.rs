@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, KeyId, Name, PrincipalId, Signer, SimulationId, Workarea, simulation::Simulation};
+use crate::{Key, KeyId, Name, PrincipalId, Seq, Signer, SimulationId, Workarea, simulation::Simulation};
 
 /// What the journal says of the tenant as a whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,11 @@ pub struct Tenant {
     pub name: Name,
     /// Oldest first. Only the last may sign.
     pub signers: Vec<Signer>,
+    /// The position of the hand-over to each signer but the first.
+    pub hand_overs: Vec<Seq>,
+    /// Whom the last entry hands over to, if it does.
+    pub heir: Option<Signer>,
+    pub suspended: bool,
     /// The name and version of each plugin that runs.
     pub plugins: Vec<String>,
     /// The oldest generation of the tenant key that still wraps anything.
@@ -22,7 +27,7 @@ pub struct Tenant {
 
 impl Tenant {
     pub(crate) fn new(name: Name, signer: Signer) -> Self {
-        Self { name, signers: vec![signer], plugins: Vec::new(), oldest_key: 1, nameless: BTreeSet::new() }
+        Self { name, signers: vec![signer], hand_overs: Vec::new(), heir: None, suspended: false, plugins: Vec::new(), oldest_key: 1, nameless: BTreeSet::new() }
     }
 }
 

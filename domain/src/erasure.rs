@@ -40,11 +40,11 @@ pub struct Order {
 }
 
 impl Order {
-    /// The order that carries out a retention policy.
-    pub fn for_retention(id: ErasureId, memories: Vec<MemoryId>) -> Self {
+    /// An order that the server gives itself: to carry out a retention policy, or to repeat a lost erasure.
+    pub fn of_the_system(id: ErasureId, selector: Selector) -> Self {
         Self {
             id,
-            selector: Selector::Memories(memories),
+            selector,
             cascade: false,
             reach: Access::to(Workarea::root()),
             within: None,

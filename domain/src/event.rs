@@ -76,6 +76,20 @@ pub struct Basis {
 pub enum Event {
     #[serde(rename = "tenant.created")]
     TenantCreated { name: Name, signer: Signer },
+    /// The signer stops, and names who may go on. The next entry takes that up, or voids it.
+    #[serde(rename = "tenant.handed_over")]
+    HandedOver { to: Signer },
+    #[serde(rename = "tenant.taken_over")]
+    TakenOver {},
+    #[serde(rename = "tenant.hand_over_voided")]
+    HandOverVoided {},
+    #[serde(rename = "tenant.suspended")]
+    Suspended {},
+    #[serde(rename = "tenant.resumed")]
+    Resumed {},
+    /// The journal goes on from a restored or replicated copy. The witness had seen this many entries.
+    #[serde(rename = "tenant.recovered")]
+    Recovered { witnessed: u64 },
     #[serde(rename = "plugins.changed")]
     PluginsChanged { plugins: Vec<String> },
     /// From here on, everything is wrapped under this generation of the tenant key.
@@ -170,7 +184,11 @@ impl Event {
     /// The first events of every journal: the tenant, its root, and an admin key over all of it.
     pub fn founding(name: Name, signer: Signer, admin: (KeyId, Digest, PrincipalId), now: Timestamp) -> [Self; 3] {
         let root = Workarea::new(Workarea::root(), None, Status::Committed, Policy::default());
-        let admin = Key::new(admin.0, admin.1, admin.2, Role::Admin, Access::to(Workarea::root()), now);
-        [Self::TenantCreated { name, signer }, Self::WorkareaCreated(root), Self::KeyIssued(admin)]
+        [Self::TenantCreated { name, signer }, Self::WorkareaCreated(root), Self::operators_admin(admin, now)]
+    }
+
+    /// An admin key over the whole tenant, which only an operator can issue from outside it.
+    pub fn operators_admin((key, hash, principal): (KeyId, Digest, PrincipalId), now: Timestamp) -> Self {
+        Self::KeyIssued(Key::new(key, hash, principal, Role::Admin, Access::to(Workarea::root()), now))
     }
 }

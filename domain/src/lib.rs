@@ -25,6 +25,7 @@ mod projection;
 mod properties;
 pub mod proposal;
 pub mod recall;
+pub mod recovery;
 mod refusal;
 pub mod retirement;
 pub mod review;

@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, ops::Deref, sync::Arc};
 
-use crate::{Blind, Digest, Directory, Identity, Key, KeyId, Name, Refusal, Role, Timestamp, Workarea};
+use crate::{Blind, Code, Digest, Directory, Identity, Key, KeyId, Name, Refusal, Role, Timestamp, Workarea};
 
 /// A sort of act, and the roles that may do it.
 pub trait Action: Send + Sync + 'static {
@@ -101,6 +101,9 @@ impl<A: Action> Permit<A> {
     pub fn check(directory: &Directory, credential: Credential, now: Timestamp) -> Result<Self, Refusal> {
         let key = directory.key(credential.key).filter(|key| key.hash == credential.hash && key.is_live(now));
         let key = key.ok_or_else(Refusal::bad_key)?;
+        if directory.tenant().is_some_and(|tenant| tenant.suspended) {
+            return Err(Refusal::new(Code::Suspended, "This tenant is suspended. Ask the operator to resume it."));
+        }
         if !A::ROLES.contains(&key.role) {
             let roles: Vec<_> = A::ROLES.iter().map(|role| role.as_str()).collect();
             let (own, what, roles) = (key.role.as_str(), A::WHAT, roles.join(" or "));

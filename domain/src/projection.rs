@@ -36,8 +36,20 @@ impl State {
             simulation.workareas.insert(to.clone());
             Some(Listing::Simulation(simulation))
         };
+        let is_handed_over = directory.tenant().is_some_and(|tenant| tenant.heir.is_some());
+        (is_handed_over == matches!(entry.event, Event::TakenOver {} | Event::HandOverVoided {})).then_some(())?;
         let listing = match &entry.event {
             Event::TenantCreated { name, signer } => Some(Listing::Tenant(Tenant::new(name.clone(), signer.clone()))),
+            Event::HandedOver { to } => Some(Listing::Tenant(Tenant { heir: Some(to.clone()), ..tenant()? })),
+            Event::HandOverVoided {} => Some(Listing::Tenant(Tenant { heir: None, ..tenant()? })),
+            Event::TakenOver {} => {
+                let mut tenant = tenant()?;
+                tenant.signers.extend(tenant.heir.take());
+                tenant.hand_overs.push(entry.seq - 1);
+                Some(Listing::Tenant(tenant))
+            }
+            Event::Suspended {} => Some(Listing::Tenant(Tenant { suspended: true, ..tenant()? })),
+            Event::Resumed {} => Some(Listing::Tenant(Tenant { suspended: false, ..tenant()? })),
             Event::PluginsChanged { plugins } => {
                 Some(Listing::Tenant(Tenant { plugins: plugins.clone(), ..tenant()? }))
             }

@@ -20,6 +20,8 @@ pub enum Cause {
     Erasure(ErasureId),
     SimulationEnded,
     Retention,
+    /// They were demoted in entries that a restore has lost.
+    Recovery,
 }
 
 /// Why a memory entered review again.

@@ -52,7 +52,7 @@ pub struct NewDisclosure {
 #[serde(rename_all = "snake_case")]
 pub enum Line {
     Header(Header),
-    /// An entry that names a signer.
+    /// An entry that names a signer: the first, and each hand-over that was taken up.
     Signer(Proven),
     /// The next entry of the journal, which a bundle of the whole tenant holds in full.
     Journal(SignedEntry),

@@ -75,7 +75,8 @@ struct Anchor {
 }
 
 pub struct Verifier {
-    signer: Signer,
+    /// Each with the position of the entry after which it signs.
+    signers: Vec<(Seq, Signer)>,
     line: u64,
     part: Part,
     tally: Tally,
@@ -99,7 +100,7 @@ impl Verifier {
     /// `signer` must come from the auditor, never from the bundle.
     pub fn new(signer: Signer) -> Self {
         Self {
-            signer,
+            signers: vec![(0, signer)],
             line: 0,
             part: Part::Start,
             tally: Tally::default(),
@@ -131,16 +132,13 @@ impl Verifier {
         let json = bytes.strip_suffix(b"\n").ok_or("the line is cut off")?;
         let line = serde_json::from_slice(json)
             .map_err(|error| format!("this is no line of a version {VERSION} bundle (column {})", error.column()))?;
+        let is_first_signer = self.part == Part::Header;
         self.enter(&line)?;
         let before = self.tally.clone();
         self.tally.add(bytes);
         match line {
             Line::Header(header) => return self.header(header),
-            Line::Signer(proven) => {
-                let Entry { seq, event, .. } = self.proven(&proven)?;
-                let founds = matches!(event, Event::TenantCreated { signer, .. } if signer == self.signer);
-                ensure(seq == 1 && founds, "the journal does not begin by naming the given signer")?;
-            }
+            Line::Signer(proven) => self.name_signer(&proven, is_first_signer)?,
             Line::Journal(signed) => return self.next_entry(&signed),
             Line::Principal { id, name } => return Ok(Checked::Principal(id, name)),
             Line::Chapter {} => self.casebook = Casebook::default(),
@@ -160,7 +158,7 @@ impl Verifier {
     fn enter(&mut self, line: &Line) -> Result<(), String> {
         let (part, after) = match line {
             Line::Header(_) => (Part::Header, Part::Start..=Part::Start),
-            Line::Signer(_) => (Part::Signers, Part::Header..=Part::Header),
+            Line::Signer(_) => (Part::Signers, Part::Header..=Part::Signers),
             Line::Journal(_) => (Part::Journal, Part::Signers..=Part::Journal),
             Line::Principal { .. } => (self.part, Part::Header..=Part::Reads),
             Line::Chapter {} | Line::Entry(_) | Line::Memory(_) => (Part::Memories, Part::Signers..=Part::Memories),
@@ -169,6 +167,10 @@ impl Verifier {
         };
         ensure(after.contains(&self.part), "the line is out of its place")?;
         let (was, is_whole) = (std::mem::replace(&mut self.part, part), self.is_whole);
+        if was == Part::Signers && part > was {
+            let is_signed = self.checkpoint()?.is_signed_by(self.signer_at(Seq::MAX));
+            ensure(is_signed, "the checkpoint is not signed by the journal's signer")?;
+        }
         if is_whole && was <= Part::Journal && part > Part::Journal {
             let (checkpoint, size) = (self.checkpoint()?, self.journal.size());
             ensure(size == checkpoint.size, format_args!("the journal has {size} of its {} entries", checkpoint.size))?;
@@ -190,17 +192,36 @@ impl Verifier {
 
     fn header(&mut self, header: Header) -> Result<Checked<'static>, String> {
         ensure(header.v == VERSION, format_args!("the bundle has version {}, and this reads {VERSION}", header.v))?;
-        ensure(header.checkpoint.is_signed_by(&self.signer), "the checkpoint is not signed by the given signer")?;
         (self.is_whole, self.summary.checkpoint) = (header.of.is_whole(), Some(header.checkpoint.clone()));
         Ok(Checked::Header(Box::new(header)))
     }
 
+    fn signer_at(&self, seq: Seq) -> &Signer {
+        &self.signers[self.signers.partition_point(|(after, _)| *after < seq).saturating_sub(1)].1
+    }
+
+    /// The first signer is the auditor's to give. Each later one is named by the one before it.
+    fn name_signer(&mut self, proven: &Proven, is_first: bool) -> Result<(), String> {
+        if is_first {
+            ensure(proven.entry.is_signed_by(self.signer_at(1)), "the journal is not signed by the given signer")?;
+        }
+        let Entry { seq, event, .. } = self.proven(proven)?;
+        let is_next = self.signers.last().is_some_and(|(last, _)| *last < seq);
+        match event {
+            Event::TenantCreated { signer, .. } if is_first && seq == 1 && signer == *self.signer_at(1) => {}
+            _ if is_first => return Err("the journal does not begin by naming the given signer".to_owned()),
+            Event::HandedOver { to } if is_next => self.signers.push((seq, to)),
+            _ => return Err(format!("entry {seq} is not the next hand-over")),
+        }
+        Ok(())
+    }
+
     fn signed(&self, signed: &SignedEntry) -> Result<Entry, String> {
-        let seq = signed.seq;
-        ensure(signed.is_signed_by(&self.signer), format_args!("entry {seq} is not signed by the journal's signer"))?;
+        let (seq, signer) = (signed.seq, self.signer_at(signed.seq));
+        ensure(signed.is_signed_by(signer), format_args!("entry {seq} is not signed by the journal's signer"))?;
         let entry = serde_json::from_str(&signed.event).ok().filter(|entry: &Entry| entry.v == ENTRY_VERSION);
         let entry = entry.ok_or_else(|| format!("entry {seq} is of a kind that this version does not know"))?;
-        let is_in_place = (entry.tenant, entry.seq, entry.signer) == (self.checkpoint()?.tenant, seq, self.signer.id);
+        let is_in_place = (entry.tenant, entry.seq, entry.signer) == (self.checkpoint()?.tenant, seq, signer.id);
         ensure(is_in_place && seq > 0, format_args!("entry {seq} is from another place or journal"))?;
         Ok(entry)
     }
@@ -264,7 +285,7 @@ impl Verifier {
     fn manifest(&self, manifest: Manifest, json: &[u8], sha256: Digest) -> Result<(), String> {
         ensure(manifest.sha256 == sha256, "the lines before the manifest have been changed")?;
         let signature = BASE64_STANDARD.decode(&manifest.signature).unwrap_or_default();
-        let is_signed = is_signature(&self.signer, &Manifest::text(sha256), &signature);
+        let is_signed = is_signature(self.signer_at(Seq::MAX), &Manifest::text(sha256), &signature);
         ensure(is_signed, "the manifest is not signed by the journal's signer")?;
         // No signature covers this line, so it has one spelling.
         let spelled = serde_json::to_vec(&Line::Manifest(manifest));

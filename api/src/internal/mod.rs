@@ -1,6 +1,7 @@
 //! A cell's internal listener, which takes the cluster's token.
 
 mod orders;
+pub mod parcels;
 mod site;
 
 pub use orders::{Act, Mark, ORDERS_PATH, Order, Progress, Report};

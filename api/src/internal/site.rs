@@ -92,11 +92,11 @@ impl Client {
     pub async fn roll(&self) -> Result<Vec<RollEntry>, ClientError> {
         let mut roll = Vec::<RollEntry>::new();
         loop {
-            let page: Vec<_> = self.get(ROLL_PATH, &RollQuery { after: roll.last().map(|last| last.tenant) }).await?;
+            let page: Vec<RollEntry> = self.get(ROLL_PATH, &RollQuery { after: roll.last().map(|last| last.tenant) }).await?;
             if page.is_empty() {
                 return Ok(roll);
             }
-            roll.extend::<Vec<_>>(page);
+            roll.extend(page);
         }
     }
 

@@ -2,12 +2,15 @@
 
 use std::{num::NonZero, sync::Arc, time::Duration};
 
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use oml_api::authority::ControlKey;
 use oml_domain::TenantId;
 use tokio::sync::Semaphore;
 
 use crate::{
     commit::Queues,
     keys::{Keyrings, SigningKey},
+    moving::Sources,
     ports::{Clock, Embedder, Extractor, Kms, Objects, Scanner, Store},
     scan::Scanners,
     snapshot::Snapshot,
@@ -25,6 +28,11 @@ pub struct Parts {
     pub signing_key: SigningKey,
     /// How long the read log is kept.
     pub read_retention: Duration,
+    /// How many requests a second this replica takes from one tenant.
+    pub rate_limit: Option<NonZero<u32>>,
+    pub control_key: ControlKey,
+    /// With which it calls the cell that a tenant comes from.
+    pub cluster_token: String,
 }
 
 /// All that it keeps in memory can be read again from the store, so any number of replicas may run.
@@ -37,6 +45,9 @@ pub struct Cell {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) signing_key: SigningKey,
     pub(crate) read_retention: Duration,
+    pub(crate) limiter: Option<DefaultKeyedRateLimiter<TenantId>>,
+    pub(crate) control_key: ControlKey,
+    pub(crate) sources: Sources,
     /// The name and version of each plugin.
     pub(crate) plugins: Vec<String>,
     pub(crate) keyrings: Keyrings,
@@ -48,7 +59,7 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(
-        Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key, read_retention }: Parts,
+        Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key, read_retention, rate_limit, control_key, cluster_token }: Parts,
     ) -> Arc<Self> {
         let scanners = Scanners(scanners.into());
         let others = [format!("extractor {}", extractor.name()), format!("embedder {}", embedder.fingerprint())];
@@ -60,6 +71,9 @@ impl Cell {
             keyrings: Keyrings::new(kms),
             snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
             queues: Queues::default(),
+            limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            sources: Sources::new(cluster_token),
+            control_key,
             embedding: Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
             store,
             embedder,

@@ -1,7 +1,7 @@
 //! A cell's use cases, and the ports that they need.
 //!
 //! A request becomes a [`Session`], whose methods in `cases` are the use cases. They read through the store's ports,
-//! and change things only by handing a command to `commit`.
+//! and change things only by handing a command to `commit`. The control plane comes in by `orders` and `site`.
 
 mod cases;
 mod cell;
@@ -10,9 +10,13 @@ mod error;
 mod index;
 mod indexer;
 pub mod keys;
+mod markers;
+mod moving;
+mod orders;
 pub mod ports;
 mod scan;
 mod session;
+mod site;
 mod snapshot;
 
 pub use cases::Download;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oml_api::ApiKey;
-use oml_domain::{Action, Credential, Directory, Permit, Refusal, State, TenantId, claim, limits, scan::Findings};
+use oml_domain::{Action, Code, Credential, Directory, Permit, Refusal, State, TenantId, claim, limits, scan::Findings};
 
 use crate::{
-    Cell, Result,
+    Cell, Error, Result,
     keys::Keyring,
     ports::{Connection, Head, Row},
     snapshot::{Owned, Snapshot},
@@ -37,15 +37,19 @@ impl Cell {
         let operator =
             || Refusal::forbidden("An operator key has no access to a tenant. Use one of the tenant's keys.");
         let tenant = request.key.tenant().ok_or_else(operator)?;
-        let connection = self.store.connect(tenant).await?;
-        let Owned { head, snapshot, keyring } = self.owned(tenant, connection.head().await?, &*connection).await?;
+        let (connection, head) = self.vouched(tenant).await?;
+        let Owned { head, snapshot, keyring } = self.owned(tenant, head, &*connection).await?;
         let subject = request.subject.map(|subject| claim::label("Oml-Subject", subject)).transpose()?;
         let pin = subject.as_deref().map(|subject| keyring.subject(Some(subject)));
         let credential = Credential { key: request.key.id(), hash: request.key.hash(), pin };
         // What was just committed is never in a reader's future, whatever this replica's clock says.
         let permit = Permit::check(&snapshot.directory, credential, self.clock.now().max(head.at))?;
-        let session =
-            Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
+        // After the key is checked, so that a stranger cannot use up a tenant's share.
+        if self.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&tenant).is_err()) {
+            let detail = "This tenant is over its rate limit. Slow down, or send batches.";
+            return Err(Refusal::new(Code::RateLimited, detail).into());
+        }
+        let session = Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
         session.with_idempotency_key(request.idempotency_key)
     }
 }
@@ -68,8 +72,10 @@ impl<A: Action> Session<A> {
     /// The same request with the directory as it is now, to answer with what it has itself just changed.
     pub(crate) async fn refreshed(&self) -> Result<Self> {
         let connection = self.connect().await?;
-        let Owned { head, snapshot, keyring } =
-            self.cell.owned(self.tenant, connection.head().await?, &*connection).await?;
+        // A frozen tenant too: a 421 now would have the router repeat what is committed.
+        let head = connection.head().await?.filter(|head| head.tenure.is_home());
+        let head = head.ok_or_else(|| Error::Unavailable("the tenant left during a request".to_owned()))?;
+        let Owned { head, snapshot, keyring } = self.cell.load(self.tenant, head, &*connection).await?;
         Ok(Self { head, snapshot, keyring, ..self.for_action()? })
     }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use oml_domain::{Code, Directory, Epoch, PrincipalId, Refusal, Seq, TenantId};
+use oml_domain::{Directory, Epoch, PrincipalId, Refusal, Seq, TenantId};
 use uuid::Uuid;
 
 use crate::{
-    Cell, Result,
+    Cell, Error, Result,
     keys::Keyring,
     ports::{Facts, Head},
 };
@@ -62,8 +62,16 @@ impl Cell {
     ///
     /// Every request reads the head row, which is why a revocation holds at once on every replica.
     pub(crate) async fn owned(&self, tenant: TenantId, head: Option<Head>, facts: &dyn Facts) -> Result<Owned> {
-        let head = head.filter(|head| head.owned);
-        let head = head.ok_or_else(|| Refusal::new(Code::Misdirected, "This cell does not own the tenant."))?;
+        let head = head.filter(|head| !head.is_lost).ok_or_else(Refusal::misdirected)?;
+        head.tenure.serves()?;
+        if !head.is_vouched {
+            return Err(Error::Unavailable("the database has restarted since the request began".to_owned()));
+        }
+        self.load(tenant, head, facts).await
+    }
+
+    /// The same whatever the tenure, if the cell has the tenant's keys.
+    pub(crate) async fn load(&self, tenant: TenantId, head: Head, facts: &dyn Facts) -> Result<Owned> {
         let keyring = self.keyrings.get(tenant, head.key_generation, async { facts.wrapped_keys().await }).await?;
         let known = self.snapshots.get(&tenant).filter(|known| known.epoch == head.epoch);
         let mut snapshot = match known {

@@ -1,9 +1,10 @@
-//! The object store that holds attachments: one object of ciphertext for each upload, never moved.
+//! The object store that holds attachments, one object of ciphertext for each upload, and markers.
 
 use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, future::ready, stream};
 use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem};
 use oml_app::{
     Error, Result,
@@ -13,6 +14,8 @@ use oml_domain::{FileId, TenantId};
 
 /// The smallest part of an upload that S3 takes. With one part on its way and one filling, it bounds an upload's memory.
 const PART: usize = 5 << 20;
+
+const AT_ONCE: usize = 16;
 
 pub struct Bucket(Arc<dyn ObjectStore>);
 
@@ -29,6 +32,17 @@ impl Bucket {
 
 fn location(tenant: TenantId, file: FileId) -> object_store::path::Path {
     format!("{tenant}/files/{file}").into()
+}
+
+fn markers(tenant: TenantId) -> object_store::path::Path {
+    format!("{tenant}/markers").into()
+}
+
+fn if_there<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        outcome => outcome.map(Some).map_err(unavailable),
+    }
 }
 
 fn unavailable(error: impl std::fmt::Display) -> Error {
@@ -57,10 +71,31 @@ impl Objects for Bucket {
         Ok(self.0.get(&location(tenant, file)).await.map_err(unavailable)?.into_stream().map_err(unavailable).boxed())
     }
 
+    async fn has(&self, tenant: TenantId, file: FileId) -> Result<bool> {
+        Ok(if_there(self.0.head(&location(tenant, file)).await)?.is_some())
+    }
+
     async fn delete(&self, tenant: TenantId, file: FileId) -> Result<()> {
-        match self.0.delete(&location(tenant, file)).await {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            deleted => deleted.map_err(unavailable),
-        }
+        if_there(self.0.delete(&location(tenant, file)).await).map(drop)
+    }
+
+    async fn put_marker(&self, tenant: TenantId, name: &str, marker: Vec<u8>) -> Result<()> {
+        self.0.put(&markers(tenant).join(name), marker.into()).await.map(drop).map_err(unavailable)
+    }
+
+    async fn markers(&self, tenant: TenantId, after: &str) -> Result<Vec<Bytes>> {
+        let listed = self.0.list_with_offset(Some(&markers(tenant)), &markers(tenant).join(after));
+        let mut names: Vec<_> = listed.map_ok(|object| object.location).try_collect().await.map_err(unavailable)?;
+        names.sort_unstable();
+        let read = |name| async move { self.0.get(&name).await?.bytes().await };
+        stream::iter(names).map(read).buffered(AT_ONCE).try_collect().await.map_err(unavailable)
+    }
+
+    async fn clear(&self, tenant: TenantId, markers_before: &str) -> Result<()> {
+        let (markers, own) = (markers(tenant), tenant.to_string().into());
+        let kept = markers.clone().join(markers_before);
+        let names = self.0.list(Some(&own)).map_ok(|object| object.location);
+        let doomed = names.try_filter(move |name| ready(!name.prefix_matches(&markers) || *name < kept));
+        self.0.delete_stream(doomed.boxed()).map(|deleted| if_there(deleted).map(drop)).try_collect().await
     }
 }

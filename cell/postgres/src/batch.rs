@@ -159,9 +159,10 @@ impl Conn {
         Ok(Some(sql.text(format!("insert into memories select $1, {columns}, {parents} {rest}"))))
     }
 
-    fn side_state<'a>(&self, batch: &'a Batch) -> [Option<Sql<'a>>; 8] {
-        let Batch { contents, labels, notes, names, asides, uploads, extracts, replays, .. } = batch;
+    fn side_state<'a>(&self, batch: &'a Batch) -> [Option<Sql<'a>>; 9] {
+        let Batch { contents, labels, notes, names, asides, uploads, extracts, replays, unmarked, .. } = batch;
         [
+            self.insert("unmarked", unmarked, |sql| [sql.each(unmarked, |seq| *seq)], String::new),
             self.insert(
                 "contents",
                 contents,

@@ -9,7 +9,7 @@ use std::{
 
 use deadpool::managed::{self, Metrics, PoolError, QueueMode, RecycleError, RecycleResult};
 use oml_app::{Error, Result};
-use oml_domain::TenantId;
+use oml_domain::{Refusal, TenantId};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::Notify;
 use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
@@ -27,7 +27,13 @@ const SETTINGS: &str =
     set enable_hashjoin = off; set enable_mergejoin = off; set jit = off; set max_parallel_workers_per_gather = 0;
     set default_transaction_isolation = 'read committed';
     set statement_timeout = '60s'; set idle_in_transaction_session_timeout = '30s';
+    select set_config('oml.start', concat(extract(epoch from pg_postmaster_start_time()), ' ', oid, ' '), false)
+    from pg_database where datname = current_database();
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'";
+
+/// For the rest of a transaction that copies, compares or purges a whole tenant.
+pub const UNHURRIED: &str = "set local statement_timeout = '30min'; set local idle_in_transaction_session_timeout = '30min';
+    set local datestyle = 'iso'";
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -77,6 +83,9 @@ fn describe(error: &tokio_postgres::Error) -> String {
 }
 
 pub fn fault(error: tokio_postgres::Error) -> Error {
+    if error.code().is_some_and(|code| code.code() == "OM421") {
+        return Refusal::misdirected().into();
+    }
     // The classes of errors that pass: connection, read-only or timed-out transaction, rollback, resources, shutdown.
     let passing = error
         .code()
@@ -196,11 +205,11 @@ impl Conn {
         self.query(sql).await.map(drop)
     }
 
-    /// Begins a transaction with this as its first statement, in one round trip.
-    pub async fn begin(&mut self, first: Sql<'_>) -> Result<Vec<Row>> {
+    /// Begins a transaction with `how`, and runs its first statement, in one round trip.
+    pub async fn begin(&mut self, how: &str, first: Sql<'_>) -> Result<Vec<Row>> {
         self.link_mut().in_transaction = true;
         // Statements are sent in the order in which they are first polled.
-        let begin = async { self.client().batch_execute("begin").await.map_err(fault) };
+        let begin = async { self.client().batch_execute(how).await.map_err(fault) };
         Ok(tokio::try_join!(biased; begin, self.query(first))?.1)
     }
 

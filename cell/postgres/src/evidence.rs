@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use oml_api::{bundle::LoggedRead, merkle::Subtree};
 use oml_app::{
-    Error, Result,
+    Result,
     ports::{Evidence, Extent, Row},
 };
 use oml_domain::{Digest, Permit, ProposalId, ReadId, Seq, Timestamp, can};
@@ -115,7 +115,7 @@ impl Evidence for Conn {
         );
         let subtree = |row: &tokio_postgres::Row| {
             let at = Subtree { level: row.get::<_, i32>("level").unsigned_abs(), number: rows::count(row, "number") };
-            Ok((at, Digest(row.get::<_, &[u8]>("hash").try_into().map_err(Error::broken)?)))
+            Ok((at, rows::digest(row, "hash")?))
         };
         self.query(sql.text(text)).await?.iter().map(subtree).collect()
     }

@@ -1,7 +1,9 @@
 //! The cell's store, on PostgreSQL. All SQL is here, a module for each subject, and works on sets.
 
+mod arrival;
 mod batch;
 mod connection;
+mod departure;
 mod evidence;
 mod facts;
 mod files;
@@ -14,9 +16,11 @@ mod reviews;
 mod rows;
 pub mod schema;
 mod search;
+mod site;
 mod sql;
 mod store;
 pub mod tables;
+mod tenure;
 mod transaction;
 mod vectors;
 

@@ -73,8 +73,8 @@ impl Reviews for Conn {
             "insert into serves (tenant, id, memory, reviewer, round, expires_at)
              select $1, * from unnest({id}, {memory}, {reviewer}, {round}, {expires_at}) order by 3
              on conflict (memory, tenant) where not used do update
-               set (id, reviewer, round, expires_at, shown, fetched) =
-                 (excluded.id, excluded.reviewer, excluded.round, excluded.expires_at, default, default)
+               set (id, reviewer, round, expires_at, shown, fetched, sent) =
+                 (excluded.id, excluded.reviewer, excluded.round, excluded.expires_at, default, default, default)
                where serves.expires_at <= {now} or serves.round < excluded.round
              returning id"
         );
@@ -88,7 +88,7 @@ impl Reviews for Conn {
         let mut sql = self.sql();
         let (ids, shown) = (sql.each(serves, |serve| serve.id.uuid()), sql.each(serves, |serve| literal(&serve.shown)));
         let text = format!(
-            "update serves set shown = ({shown})[array_position({ids}, s.id)]::uuid[] from {} where serves.id = s.id",
+            "update serves set sent = true, shown = ({shown})[array_position({ids}, s.id)]::uuid[] from {} where serves.id = s.id",
             locked(ids)
         );
         self.execute(sql.text(text)).await

@@ -6,20 +6,45 @@ use oml_app::{
     Error, Result,
     ports::{Content, Head, JournalRow, Row},
 };
-use oml_domain::{Blind, Digest, Labels, Timestamp, recall::Place};
+use oml_domain::{Blind, Digest, Labels, Timestamp, recall::Place, tenure::Tenure};
 use tokio_postgres::Row as PgRow;
 use uuid::Uuid;
 
 use crate::{connection::Conn, sql::Sql};
 
-pub const HEAD: &str = "select epoch, owned, seq, hash, at, key_generation, directory_seq from heads where tenant = $1";
+/// Differs after a restore of any kind: a dump makes new tables, and a base backup or a standby is another start.
+macro_rules! incarnation {
+    () => {
+        "current_setting('oml.start') || pg_relation_filenode('heads')"
+    };
+}
+
+pub const INCARNATION: &str = incarnation!();
+
+pub const HEAD: &str = concat!(
+    "select *, (select lost from site where one) as is_lost, vouched is not distinct from ",
+    incarnation!(),
+    " as is_vouched from heads where tenant = $1"
+);
+
+pub fn tenure(row: &PgRow) -> Result<Tenure> {
+    let tenure = Tenure::ALL.into_iter().find(|tenure| tenure.as_str() == row.get::<_, &str>("tenure"));
+    tenure.ok_or_else(|| Error::broken("a head has a tenure that this program does not know"))
+}
+
+pub fn digest(row: &PgRow, column: &str) -> Result<Digest> {
+    Ok(Digest(row.get::<_, &[u8]>(column).try_into().map_err(Error::broken)?))
+}
 
 pub fn head(row: &PgRow) -> Result<Head> {
     Ok(Head {
         epoch: row.get("epoch"),
-        owned: row.get("owned"),
+        tenure: tenure(row)?,
+        transit: row.get::<_, Option<_>>("transit").map(serde_json::from_str).transpose()?,
+        is_vouched: row.get("is_vouched"),
+        is_lost: row.get("is_lost"),
         seq: row.get("seq"),
-        hash: Digest(row.get::<_, &[u8]>("hash").try_into().map_err(Error::broken)?),
+        hash: digest(row, "hash")?,
         at: time(row, "at"),
         key_generation: row.get("key_generation"),
         directory_seq: row.get("directory_seq"),

@@ -60,10 +60,14 @@ async fn run_generated(url: &str, generator: &str, values: &[&str]) -> Result<()
     Ok(())
 }
 
+/// The version that this program's migrations lead to.
+pub(crate) fn version() -> i32 {
+    embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max().unwrap_or_default()
+}
+
 /// Refuses a schema that is behind, a role that row security does not bind, and another embedder's vectors.
 pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
-    let (client, needed) =
-        (conn.client(), embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max());
+    let (client, needed) = (conn.client(), Some(version()));
     let version = client.query_one("select max(version) from refinery_schema_history", &[]).await;
     let version =
         version.map_err(|error| Error::broken(format_args!("{}. Run `oml-server migrate` first", fault(error))))?;
@@ -79,12 +83,13 @@ pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
         ));
     }
 
-    client
-        .execute("insert into vector_space (fingerprint) values ($1) on conflict do nothing", &[&embedder])
-        .await
-        .map_err(fault)?;
-    let stored: String = client.query_one("select fingerprint from vector_space", &[]).await.map_err(fault)?.get(0);
-    if stored != embedder {
+    // A standby cannot write, and gets the row from its primary.
+    if !client.query_one("select pg_is_in_recovery()", &[]).await.map_err(fault)?.get::<_, bool>(0) {
+        let claim = "insert into vector_space (fingerprint) values ($1) on conflict do nothing";
+        client.execute(claim, &[&embedder]).await.map_err(fault)?;
+    }
+    let stored = client.query_opt("select fingerprint from vector_space", &[]).await.map_err(fault)?;
+    if let Some(stored) = stored.map(|row| row.get::<_, String>(0)).filter(|stored| stored != embedder) {
         return Err(Error::broken(format_args!(
             "the stored vectors are from the model {stored}, not {embedder}. Use that model"
         )));

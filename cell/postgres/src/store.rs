@@ -3,19 +3,20 @@
 use async_trait::async_trait;
 use oml_app::{
     Result,
-    ports::{Connection, Head, Store, Transaction, WrappedKeys},
+    ports::{Connection, Departure, Head, Store, Transaction, WrappedKeys},
 };
 use oml_domain::{Epoch, TenantId};
 
 use crate::{
-    connection::{Conn, Database, Pool},
-    rows, schema,
+    connection::{Conn, Database, Pool, UNHURRIED},
+    rows::{self, INCARNATION},
+    schema,
 };
 
 pub struct PostgresStore {
-    reads: Pool,
+    pub(crate) reads: Pool,
     /// Apart from the reads, so that writers who wait for a head cannot take every connection.
-    writes: Pool,
+    pub(crate) writes: Pool,
 }
 
 impl PostgresStore {
@@ -39,8 +40,30 @@ impl Store for PostgresStore {
     async fn begin(&self, tenant: TenantId) -> Result<(Box<dyn Transaction>, Option<Head>)> {
         let mut conn = self.writes.get(tenant).await?;
         let lock = conn.sql().text(format!("{} for no key update", rows::HEAD));
-        let head = conn.begin(lock).await?.first().map(rows::head).transpose()?;
+        let head = conn.begin("begin", lock).await?.first().map(rows::head).transpose()?;
         Ok((Box::new(conn), head))
+    }
+
+    async fn snapshot(&self, tenant: TenantId) -> Result<(Box<dyn Departure>, Option<Head>)> {
+        let mut conn = self.reads.get(tenant).await?;
+        let (how, head) = (format!("begin isolation level repeatable read read only; {UNHURRIED}"), conn.sql().text(rows::HEAD));
+        let head = conn.begin(&how, head).await?.first().map(rows::head).transpose()?;
+        Ok((Box::new(conn), head))
+    }
+
+    async fn enrol(&self, tenant: TenantId) -> Result<()> {
+        let conn = self.writes.get(tenant).await?;
+        conn.execute(conn.sql().text(
+            "with head as (
+                 insert into heads (tenant, epoch, tenure, key_generation) values ($1, 0, 'gone', 0) on conflict do nothing returning tenant
+             )
+             insert into tenants select tenant from head",
+        ))
+        .await
+    }
+
+    fn schema(&self) -> i32 {
+        schema::version()
     }
 
     async fn found(&self, tenant: TenantId, epoch: Epoch, keys: &WrappedKeys) -> Result<()> {
@@ -50,16 +73,11 @@ impl Store for PostgresStore {
         let (tenant_key, index_key) = (sql.bind(&keys.tenant_key[..]), sql.bind(&keys.index_key[..]));
         conn.execute(sql.text(format!(
             "with head as (
-               insert into heads (tenant, epoch, key_generation) values ($1, {epoch}, {generation})
-               on conflict do nothing returning tenant
+               insert into heads (tenant, epoch, tenure, key_generation, vouched)
+                 values ($1, {epoch}, 'serving', {generation}, {INCARNATION}) on conflict do nothing returning tenant
              ), listed as (insert into tenants select tenant from head)
              insert into tenant_keys select tenant, {generation}, {tenant_key}, {index_key} from head"
         )))
         .await
-    }
-
-    async fn tenants(&self) -> Result<Vec<TenantId>> {
-        let conn = self.reads.unfenced().await?;
-        Ok(conn.query(conn.sql().text("select id from tenants")).await?.iter().map(|row| rows::id(row, "id")).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! The inventory: every table of a tenant's data, where its rows come from, and what an erasure does to them.
 //!
-//! Rebuilds and erasures are driven by this list, and a test fails if the schema has a table that is not in it.
+//! Rebuilds, moves and erasures are driven by this list, and a test fails if the schema has a table that is not in it.
 
 /// Where a table's rows come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,8 +11,12 @@ pub enum Class {
     Projection,
     /// Content that survives.
     Index,
-    /// Nothing else.
-    SideState,
+    /// Nothing else. A move carries the rows by this column, so many at a time.
+    SideState(&'static str, usize),
+    /// The root key. A move wraps them again.
+    Keys,
+    /// A move under way.
+    Transit,
 }
 
 /// What becomes of an erased memory's rows.
@@ -36,6 +40,7 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("journal", Journal, NoContent),
     ("outbox", Journal, NoContent),
     ("subtrees", Journal, NoContent),
+    ("unmarked", Journal, NoContent),
     ("directory", Projection, NoContent),
     ("memories", Projection, NoContent),
     ("descents", Projection, NoContent),
@@ -47,18 +52,41 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("postings", Index, Unshelved),
     ("passages", Index, Unshelved),
     ("totals", Index, NoContent),
-    ("tenant_keys", SideState, NoContent),
-    ("contents", SideState, Deleted),
-    ("notes", SideState, Deleted),
-    ("files", SideState, WithLastCiter),
-    ("extracts", SideState, WithLastCiter),
-    ("names", SideState, NoContent),
-    ("asides", SideState, NoContent),
-    ("disclosures", SideState, NoContent),
-    ("serves", SideState, NoContent),
-    ("replays", SideState, NoContent),
-    ("reads", SideState, NoContent),
+    ("changes", Transit, NoContent),
+    ("tenant_keys", Keys, NoContent),
+    ("contents", SideState("memory", 500), Deleted),
+    ("notes", SideState("memory", 1000), Deleted),
+    ("files", SideState("id", 64), WithLastCiter),
+    ("extracts", SideState("file", 16), WithLastCiter),
+    ("names", SideState("id", 2000), NoContent),
+    ("asides", SideState("id", 1000), NoContent),
+    ("disclosures", SideState("proposal", 2000), NoContent),
+    ("serves", SideState("id", 2000), NoContent),
+    ("replays", SideState("id", 500), NoContent),
+    ("reads", SideState("id", 2000), NoContent),
 ];
 
 /// The tables that belong to no tenant.
-pub const OF_THE_CELL: &[&str] = &["tenants", "vector_space", "refinery_schema_history"];
+pub const OF_THE_CELL: &[&str] = &["site", "tenants", "vector_space", "refinery_schema_history"];
+
+/// A table of side state, as a move carries it.
+#[derive(Clone, Copy)]
+pub(crate) struct Carried {
+    pub table: &'static str,
+    pub id: &'static str,
+    pub page: usize,
+}
+
+impl Carried {
+    pub fn all() -> impl Iterator<Item = Self> {
+        TABLES.iter().filter_map(|&(table, class, _)| match class {
+            SideState(id, page) => Some(Self { table, id, page }),
+            _ => None,
+        })
+    }
+
+    pub fn named(table: &str) -> oml_app::Result<Self> {
+        let carried = Self::all().find(|carried| carried.table == table);
+        carried.ok_or_else(|| oml_app::Error::broken("a move names a table that holds no side state"))
+    }
+}

@@ -8,7 +8,7 @@ use oml_app::{
     Result,
     ports::{Batch, Head, Reviews, Transaction, Wrapped, WrappedKeys},
 };
-use oml_domain::{Blind, PrincipalId, Timestamp};
+use oml_domain::{Blind, PrincipalId, Timestamp, tenure::Tenure};
 use uuid::Uuid;
 
 use crate::{
@@ -28,17 +28,23 @@ fn place(what: Wrapped) -> (&'static str, &'static str, &'static str) {
 
 impl Conn {
     /// Deletes the erased memories' keys and content, and dooms the files that only they cited.
-    async fn destroy(&self, batch: &Batch) -> Result<()> {
+    async fn destroy(&self, head: &Head, batch: &Batch) -> Result<()> {
         if batch.destroyed.is_empty() {
             return Ok(());
         }
-        let deletions = TABLES.iter().filter(|(.., fate)| *fate == OnErasure::Deleted).map(|(table, ..)| {
+        // A tenant that is arriving gets the changes to its side state from the source.
+        let is_arriving = head.tenure == Tenure::Arriving;
+        let tables = TABLES.iter().filter(|(_, class, _)| !is_arriving || *class == Class::Index);
+        let deletions = tables.filter(|(.., fate)| *fate == OnErasure::Deleted).map(|(table, ..)| {
             let mut sql = self.sql();
             let ids = sql.each(&batch.destroyed, |id| id.uuid());
             let rows = format!("select t.ctid from unnest({ids}) u (id), lateral (select ctid from {table} where tenant = $1 and memory = u.id offset 0) t");
             self.execute(sql.text(format!("delete from {table} where ctid = any(array({rows}))")))
         });
         try_join_all(deletions).await?;
+        if is_arriving {
+            return Ok(());
+        }
         let destroyed: HashSet<_> = batch.destroyed.iter().collect();
         let erased = batch.memories.iter().filter(|memory| destroyed.contains(&memory.id));
         self.doom_orphans(erased.flat_map(|memory| &memory.origin.files).map(|citation| citation.file.uuid()).collect())
@@ -80,7 +86,7 @@ impl Transaction for Conn {
             self.dismiss(&batch.dismissed),
             self.uncite(&batch)
         )?;
-        self.destroy(&batch).await?;
+        self.destroy(head, &batch).await?;
         self.has_new_passages |= !batch.shelved.is_empty();
         Ok(())
     }

@@ -8,11 +8,12 @@ use oml_app::{
     ports::{Facts, Files, Unembedded, VectorStore, WrappedKeys},
 };
 use oml_domain::{FileId, TenantId, recall::Spot};
+use pgvector::HalfVector;
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 
 use crate::{
-    connection::{Database, Pool},
+    connection::{Conn, Database, Pool},
     rows, schema,
     search::{half, spot},
 };
@@ -91,10 +92,16 @@ impl VectorStore for PostgresVectors {
     }
 
     async fn put(&self, tenant: TenantId, vectors: &[(Spot, Vec<f32>)]) -> Result<()> {
-        let conn = self.pool.get(tenant).await?;
-        let mut sql = conn.sql();
-        let (docs, passages) = (sql.each(vectors, |(spot, _)| spot.doc), sql.each(vectors, |(spot, _)| spot.passage));
-        let vectors = sql.each(vectors, |(_, vector)| half(vector));
+        let vectors = vectors.iter().map(|(spot, vector)| (*spot, half(vector))).collect();
+        self.pool.get(tenant).await?.fill_vectors(vectors).await
+    }
+}
+
+impl Conn {
+    pub async fn fill_vectors(&self, vectors: Vec<(Spot, HalfVector)>) -> Result<()> {
+        let mut sql = self.sql();
+        let (docs, passages) = (sql.each(&vectors, |(spot, _)| spot.doc), sql.each(&vectors, |(spot, _)| spot.passage));
+        let vectors = sql.each(vectors, |(_, vector)| vector);
         // It skips what the server is changing, so the two cannot deadlock. A skipped passage comes round again.
         let text = format!(
             "update passages set embedding = free.vector from (
@@ -104,6 +111,6 @@ impl VectorStore for PostgresVectors {
                ) p offset 0
              ) free where passages.ctid = free.at"
         );
-        conn.execute(sql.text(text)).await
+        self.execute(sql.text(text)).await
     }
 }

@@ -1,5 +1,7 @@
 //! Reading the journal, and a tenant's status.
 
+use std::collections::HashSet;
+
 use base64::prelude::*;
 use oml_api::{
     Page,
@@ -9,13 +11,21 @@ use oml_domain::{Signer, can};
 
 use super::paging::{page, page_size};
 use crate::{
-    Result, Session,
+    Error, Result, Session,
     ports::{Backlog, JournalRow},
 };
 
 impl From<JournalRow> for SignedEntry {
     fn from(JournalRow { seq, event, signature }: JournalRow) -> Self {
         Self { seq, event, signature: BASE64_STANDARD.encode(signature) }
+    }
+}
+
+impl TryFrom<SignedEntry> for JournalRow {
+    type Error = Error;
+
+    fn try_from(SignedEntry { seq, event, signature }: SignedEntry) -> Result<Self> {
+        Ok(Self { seq, event, signature: BASE64_STANDARD.decode(signature).map_err(Error::broken)? })
     }
 }
 
@@ -27,7 +37,9 @@ impl Session<can::Audit> {
     }
 
     pub fn signers(&self) -> Vec<Signer> {
-        self.directory().tenant().map(|tenant| tenant.signers.clone()).unwrap_or_default()
+        // A tenant can come back to a cell that it has left.
+        let (all, mut seen) = (self.directory().tenant().into_iter().flat_map(|tenant| &tenant.signers), HashSet::new());
+        all.filter(|signer| seen.insert(signer.id)).cloned().collect()
     }
 }
 

@@ -31,7 +31,7 @@ const STEP: usize = 250;
 
 /// What the journal may not hold of a request that is about a subject or outlives its memories.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Aside {
+pub(crate) struct Aside {
     pub reason: String,
     /// Kept only for as long as it is needed.
     pub subject: Option<String>,
@@ -187,15 +187,16 @@ impl Cell {
     /// Takes an erasure from wherever it stands to its end. It goes on if the caller goes away, and several may do it at once.
     pub(super) async fn carry_out(self: &Arc<Self>, tenant: TenantId, id: ErasureId) -> Result<()> {
         let cell = self.clone();
-        tokio::spawn(async move { cell.erase_in_steps(tenant, id).await }).await?
+        tokio::spawn(async move { cell.erase_in_steps(tenant, id).await }).await??;
+        self.mark(tenant).await
     }
 
     async fn erase_in_steps(self: &Arc<Self>, tenant: TenantId, id: ErasureId) -> Result<()> {
         let connection = self.store.connect(tenant).await?;
-        let owned = self.owned(tenant, connection.head().await?, &*connection).await?;
         let Some(erasure) = connection.erasures(&[id]).await?.pop().filter(|erasure| erasure.finished.is_none()) else {
             return Ok(());
         };
+        let owned = self.owned(tenant, connection.head().await?, &*connection).await?;
         let aside = Aside::load(&*connection, &owned.keyring, id.uuid()).await?;
         let facts = (&owned.snapshot.directory, &*owned.keyring);
         let selected = selected(&*connection, facts, &erasure.order, &aside, erasure.started.seq).await?;
@@ -216,6 +217,14 @@ impl Cell {
 
 fn loaded(work: &Work, id: ErasureId) -> Result<&erasure::Erasure> {
     work.state().erasure(id).ok_or_else(|| Error::broken(format_args!("erasure {id} is not loaded")))
+}
+
+/// Carries out, within the transaction, an erasure of named memories or of a name that it has just started.
+pub(crate) async fn erase_at_once(work: &mut Work, id: ErasureId) -> Result<()> {
+    if let Selector::Memories(memories) = loaded(work, id)?.order.selector.clone() {
+        Step { id, memories }.run(work, &Actor::System).await?;
+    }
+    Finish(id, None).run(work, &Actor::System).await.map(drop)
 }
 
 struct Step {

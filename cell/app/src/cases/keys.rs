@@ -102,6 +102,7 @@ struct Rotate {
 impl Command for Rotate {
     type By = Permit<can::Manage>;
     type Receipt = KeyId;
+    const WITHDRAWS: bool = true;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<KeyId> {
         work.record(key::rotate(work.directory(), permit, self.old, self.new, self.grace)?)?;
@@ -115,6 +116,7 @@ struct Revoke(KeyId);
 impl Command for Revoke {
     type By = Permit<can::Manage>;
     type Receipt = Empty;
+    const WITHDRAWS: bool = true;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Empty> {
         work.record(key::revoke(work.directory(), permit, self.0)?)?;

@@ -16,10 +16,11 @@ mod retirement;
 mod rotation;
 mod serve;
 mod simulations;
-mod tenants;
 mod upkeep;
 mod verdict;
 mod view;
 mod workareas;
 
 pub use attachments::Download;
+pub(crate) use erasures::{Aside, erase_at_once};
+pub(crate) use evidence::tree;

@@ -174,6 +174,7 @@ struct Ratify(ProposalId);
 impl Command for Ratify {
     type By = Permit<can::Govern>;
     type Receipt = ProposalId;
+    const WITHDRAWS: bool = true;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<ProposalId> {
         if let Act::Transition { workarea, to: Status::Committed } = load_act(work, self.0).await? {

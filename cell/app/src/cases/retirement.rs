@@ -54,6 +54,7 @@ struct Demotion {
 impl Command for Demotion {
     type By = Permit<can::Govern>;
     type Receipt = Demoted;
+    const WITHDRAWS: bool = true;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Demoted> {
         let (named, mut ids) = match self.of {

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use oml_api::{Empty, erasures::Rotated};
-use oml_domain::{Actor, Event, Permit, TenantId, can};
+use oml_domain::{Actor, Event, Permit, Refusal, TenantId, can};
 use uuid::Uuid;
 
 use crate::{
@@ -54,6 +54,9 @@ impl Command for Begin {
     type Receipt = i32;
 
     async fn run(self, work: &mut Work, _: &Self::By) -> Result<i32> {
+        if work.head().transit.is_some() {
+            return Err(Refusal::wrong_state("The tenant is moving to another cell. Rotate its key afterwards.").into());
+        }
         let (keyring, keys) = work.keyring().next(self.0);
         work.store().await?.add_keys(&keys).await?;
         work.use_keyring(keyring);

@@ -82,8 +82,8 @@ impl Session<can::Review> {
             serves.push(serve);
         }
         let read: Vec<_> = leases.iter().flat_map(|lease| lease.shown.iter().chain([&lease.memory])).copied().collect();
-        leases.retain(|lease| !lease.shown.is_empty());
-        tokio::try_join!(connection.record_shown(&leases), self.log_read(&*connection, ReadPath::Serve, read))?;
+        self.log_read(&*connection, ReadPath::Serve, read).await?;
+        connection.record_shown(&leases).await?;
         Ok(serves)
     }
 

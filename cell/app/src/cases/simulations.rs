@@ -75,6 +75,7 @@ struct End(SimulationId);
 impl Command for End {
     type By = Permit<can::Oversee>;
     type Receipt = SimulationId;
+    const WITHDRAWS: bool = true;
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<SimulationId> {
         let fence = Some(work.directory().simulation(self.0).ok_or_else(simulation::no_simulation)?.fence);

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use oml_api::Empty;
+use oml_api::{Empty, internal::RollEntry};
 use oml_domain::{
-    Actor, Directory, Event, MemoryId, MemoryState, TenantId, Timestamp, attachment::UPLOAD_WINDOW, erasure::Order,
+    Actor, Directory, Event, MemoryId, MemoryState, TenantId, Timestamp, attachment::UPLOAD_WINDOW, erasure::{Order, Selector}, Code, Refusal,
     policy::Ending, retirement,
 };
 use tokio_util::sync::CancellationToken;
@@ -14,9 +14,9 @@ use uuid::Uuid;
 
 use super::erasures::Aside;
 use crate::{
-    Cell, Result,
+    Cell, Error, Result,
     commit::{Command, Needs, REPLAY_WINDOW, Submission, Work},
-    ports::Selection,
+    ports::{Selection, SiteState},
 };
 
 const EVERY: Duration = Duration::from_secs(15);
@@ -29,22 +29,34 @@ impl Cell {
         let rounds = async {
             loop {
                 tokio::time::sleep(EVERY).await;
-                let tenants =
-                    self.store.tenants().await.inspect_err(|error| tracing::warn!(%error, "cannot list the tenants"));
-                for tenant in tenants.unwrap_or_default() {
-                    if let Err(error) = self.tend(tenant).await {
-                        tracing::warn!(%tenant, %error, "upkeep failed");
-                    }
+                if let Err(error) = self.tend_all().await {
+                    tracing::warn!(%error, "cannot list the tenants");
                 }
+                self.limiter.iter().for_each(|limiter| limiter.retain_recent());
             }
         };
         shutdown.run_until_cancelled(rounds).await;
     }
 
+    async fn tend_all(self: &Arc<Self>) -> Result<()> {
+        let SiteState { standby, lost, .. } = self.store.site().await?;
+        let mut roll = if standby || lost { Vec::new() } else { self.roll(None).await? };
+        while let Some(last) = roll.last().map(|last| last.tenant) {
+            for RollEntry { tenant, .. } in roll.into_iter().filter(|entry| entry.tenure.is_home()) {
+                match self.tend(tenant).await {
+                    Ok(()) | Err(Error::Refused(Refusal { code: Code::Misdirected, .. })) => {}
+                    Err(error) => tracing::warn!(%tenant, %error, "upkeep failed"),
+                }
+            }
+            roll = self.roll(Some(last)).await?;
+        }
+        Ok(())
+    }
+
     /// Does all that is due for one tenant. With nothing due, it takes no lock.
     pub async fn tend(self: &Arc<Self>, tenant: TenantId) -> Result<()> {
-        let (connection, now) = (self.store.connect(tenant).await?, self.clock.now());
-        let Some(head) = connection.head().await?.filter(|head| head.owned) else { return Ok(()) };
+        let ((connection, head), now) = (self.vouched(tenant).await?, self.clock.now());
+        let Some(head) = head.filter(|head| head.tenure.serves().is_ok()) else { return Ok(()) };
         let owned = self.owned(tenant, Some(head), &*connection).await?;
         connection.sweep(now.minus(REPLAY_WINDOW)).await?;
         let has_stale_uploads = connection.has_stale_uploads(now.minus(UPLOAD_WINDOW)).await?;
@@ -68,8 +80,9 @@ impl Cell {
         if owned.snapshot.directory.tenant().is_some_and(|tenant| tenant.oldest_key < owned.head.key_generation) {
             self.finish_rotation(tenant, owned.head.key_generation).await?;
         }
-        self.delete_doomed(tenant).await?;
-        self.tend_evidence(tenant, owned.head.seq).await
+        self.tend_evidence(tenant, owned.head.seq).await?;
+        self.mark(tenant).await?;
+        self.delete_doomed(tenant).await
     }
 
     /// Deletes the objects of the files that are marked for it.
@@ -127,7 +140,7 @@ impl Command for End {
             retirement::outlived(work.state(), &ids, Ending::Erase, now).map(|memory| memory.id).collect();
         if !outlived.is_empty() {
             let id = Uuid::now_v7();
-            work.record([Event::ErasureStarted(Order::for_retention(id.into(), outlived))])?;
+            work.record([Event::ErasureStarted(Order::of_the_system(id.into(), Selector::Memories(outlived)))])?;
             work.keep_aside(
                 id,
                 &Aside { reason: "The lifetime of their retention class ended.".to_owned(), subject: None },

@@ -39,7 +39,9 @@ impl<A: Action> Session<A> {
         memories.sort_unstable();
         memories.dedup();
         if memories.is_empty() {
-            return Ok(());
+            // There may be nothing because the tenant has just been purged. Writing to the log would have shown that.
+            let is_home = connection.head().await?.is_some_and(|head| head.tenure.is_home());
+            return if is_home { Ok(()) } else { Err(Refusal::misdirected().into()) };
         }
         connection
             .log(&Read {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use oml_domain::{Action, Code, Fingerprint, Permit, Refusal, TenantId};
+use oml_domain::{Action, Actor, Code, Fingerprint, Permit, Refusal, TenantId};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -54,8 +54,15 @@ impl<B: Authority> Submission<B> {
             return Ok(commands.into_iter().filter_map(Result::err).map(Err).collect());
         }
         let (cell, tenant, (reply, answer)) = (self.cell.clone(), self.tenant, oneshot::channel());
-        cell.enqueue(tenant, Box::new(Pending { submission: self, commands, outcomes: Ok(Vec::new()), reply }))?;
-        answer.await.map_err(|_| Error::broken("a transaction ended without an answer"))?
+        // The server's own work acknowledges nothing, and goes on while the object store is down.
+        let is_asked = self.by.actor() != Actor::System;
+        let pending = Pending { submission: self, commands, outcomes: Ok(Vec::new()), withdrew: false, reply };
+        cell.enqueue(tenant, Box::new(pending))?;
+        let (outcomes, withdrew) = answer.await.map_err(|_| Error::broken("a transaction ended without an answer"))??;
+        if is_asked && (withdrew || C::WITHDRAWS && outcomes.iter().any(Result::is_ok)) {
+            cell.mark(tenant).await?;
+        }
+        Ok(outcomes)
     }
 }
 
@@ -78,7 +85,9 @@ struct Pending<C: Command> {
     submission: Submission<C::By>,
     commands: Vec<Result<C, Refusal>>,
     outcomes: Result<Outcomes<C>, Refusal>,
-    reply: oneshot::Sender<Result<Outcomes<C>>>,
+    /// Whether it recorded anything that needs a marker.
+    withdrew: bool,
+    reply: oneshot::Sender<Result<(Outcomes<C>, bool)>>,
 }
 
 impl<C: Command> Pending<C> {
@@ -124,12 +133,14 @@ impl<C: Command> Job for Pending<C> {
     }
 
     async fn run(&mut self, work: &mut Work) -> Result<()> {
+        let before = work.withdrawals;
         self.outcomes = Error::sift(self.decide(work).await)?;
+        self.withdrew = work.withdrawals > before;
         Ok(())
     }
 
     fn answer(self: Box<Self>, committed: Result<()>) {
         // A caller that has gone away needs no answer.
-        drop(self.reply.send(committed.and(self.outcomes.map_err(Error::from))));
+        drop(self.reply.send(committed.and(self.outcomes.map_err(Error::from)).map(|outcomes| (outcomes, self.withdrew))));
     }
 }

@@ -5,6 +5,7 @@
 
 mod flush;
 mod job;
+mod ordered;
 mod queue;
 mod replay;
 mod work;
@@ -26,6 +27,9 @@ pub trait Command: Send + Sync + 'static {
     type By: Authority;
     /// Kept for idempotency, so it holds ids and states, never a secret or content.
     type Receipt: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// Whether it waits for the markers even when it records nothing, as when it is sent again after they failed.
+    const WITHDRAWS: bool = false;
 
     /// The facts that it will need, which are loaded for the whole transaction at once.
     fn needs(&self, _: &mut Needs) {}

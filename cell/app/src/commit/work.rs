@@ -9,7 +9,7 @@ use std::{
 use oml_api::{journal::entry_hash, reviews::Standing};
 use oml_domain::{
     Actor, Directory, ENTRY_VERSION, Entry, Event, FileId, Fingerprint, Labels, Memory, MemoryId, Name, PrincipalId,
-    Seq, ServeId, State, TenantId, Timestamp, review::Serve,
+    Seq, ServeId, State, TenantId, Timestamp, review::Serve, Signer, tenure::Tenure,
 };
 use uuid::Uuid;
 
@@ -36,6 +36,8 @@ pub struct Work {
     /// The loaded uploads that may still be cited.
     pub(super) uploads: HashSet<FileId>,
     pub(super) batch: Batch,
+    /// How many of its entries need a marker.
+    pub(super) withdrawals: usize,
     now: Timestamp,
     actor: Actor,
     names: Names,
@@ -47,8 +49,16 @@ pub struct Work {
 impl Work {
     pub(super) async fn begin(cell: Arc<Cell>, tenant: TenantId, needs: Needs) -> Result<Self> {
         let (transaction, head) = cell.store.begin(tenant).await?;
-        let Owned { head, snapshot, keyring } = cell.owned(tenant, head, &*transaction).await?;
-        let mut work = Self {
+        let owned = cell.owned(tenant, head, &*transaction).await?;
+        let mut work = Self::new(cell, tenant, transaction, owned);
+        work.load(needs).await?;
+        work.declare_server()?;
+        Ok(work)
+    }
+
+    pub(super) fn new(cell: Arc<Cell>, tenant: TenantId, transaction: Box<dyn Transaction>, owned: Owned) -> Self {
+        let Owned { head, snapshot, keyring } = owned;
+        Self {
             // Time in a journal only goes forward, whatever the replicas' clocks say.
             now: cell.clock.now().max(head.at.plus(Duration::from_micros(1))),
             actor: Actor::System,
@@ -61,15 +71,13 @@ impl Work {
             reasons: Vec::new(),
             uploads: HashSet::new(),
             batch: Batch::default(),
+            withdrawals: 0,
             cell,
             tenant,
             transaction,
             head,
             keyring,
-        };
-        work.load(needs).await?;
-        work.declare_server()?;
-        Ok(work)
+        }
     }
 
     /// Loads facts, in one round trip. What is here already stays as it is.
@@ -126,16 +134,16 @@ impl Work {
         Ok(&*self.transaction)
     }
 
-    /// Signs only with the key that the journal names, and journals which plugins run.
+    /// Journals which plugins run.
     fn declare_server(&mut self) -> Result<()> {
-        let Some(tenant) = self.directory().tenant() else { return Ok(()) };
-        if tenant.signers.last() != Some(self.cell.signing_key.signer()) {
-            return Err(Error::broken(format_args!("the journal of tenant {} names another signing key", self.tenant)));
-        }
-        if tenant.plugins != self.cell.plugins {
+        if self.directory().tenant().is_some_and(|tenant| tenant.plugins != self.cell.plugins) {
             self.record([Event::PluginsChanged { plugins: self.cell.plugins.clone() }])?;
         }
         Ok(())
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.head
     }
 
     pub fn state(&self) -> &State {
@@ -169,13 +177,14 @@ impl Work {
         self.keyring = Arc::new(keyring);
     }
 
-    pub(super) fn act_as(&mut self, actor: Actor) {
+    pub fn act_as(&mut self, actor: Actor) {
         self.actor = actor;
     }
 
     /// Appends events to the journal and projects them. Gives the position of the first.
     pub fn record(&mut self, events: impl IntoIterator<Item = Event>) -> Result<Seq> {
-        let (first, key) = (self.head.seq + 1, &self.cell.signing_key);
+        let (first, cell) = (self.head.seq + 1, self.cell.clone());
+        let key = &cell.signing_key;
         for event in events {
             let entry = Entry {
                 v: ENTRY_VERSION,
@@ -189,25 +198,35 @@ impl Work {
                 event,
             };
             self.state.project(&entry)?;
-            // What an entry says is destroyed, is destroyed in the commit that says so.
-            match &entry.event {
-                Event::Erased { memories, .. } => self.batch.destroyed.extend(memories),
-                Event::NameErased { principal, .. } => {
-                    self.names.put(principal.uuid(), true, None);
-                    self.batch.names.push(SealedName {
-                        id: principal.uuid(),
-                        seq: entry.seq,
-                        is_principal: true,
-                        sealed: None,
-                    });
-                }
-                _ => {}
+            if self.signer() != Some(key.signer()) {
+                return Err(Error::broken(format_args!("the journal of tenant {} names another signing key", self.tenant)));
+            }
+            if let Event::NameErased { principal, .. } = entry.event {
+                self.names.put(principal.uuid(), true, None);
+                self.batch.names.push(SealedName { id: principal.uuid(), seq: entry.seq, is_principal: true, sealed: None });
             }
             let event = serde_json::to_string(&entry)?;
-            (self.head.seq, self.head.hash, self.head.at) = (entry.seq, entry_hash(&event), entry.at);
-            self.batch.entries.push(JournalRow { seq: entry.seq, signature: key.sign(&event), event });
+            self.append(&entry, JournalRow { seq: entry.seq, signature: key.sign(&event), event });
         }
         Ok(first)
+    }
+
+    /// Who must have signed the entry that was projected last.
+    pub(super) fn signer(&self) -> Option<&Signer> {
+        self.directory().tenant()?.signers.last()
+    }
+
+    /// Adds an entry that is projected and signed. What it says is destroyed, is destroyed in the commit that says so.
+    pub(super) fn append(&mut self, entry: &Entry, row: JournalRow) {
+        if let Event::Erased { memories, .. } = &entry.event {
+            self.batch.destroyed.extend(memories);
+        }
+        if entry.event.needs_marker() {
+            self.batch.unmarked.push(entry.seq);
+            self.withdrawals += 1;
+        }
+        (self.head.seq, self.head.hash, self.head.at) = (entry.seq, entry_hash(&row.event), entry.at);
+        self.batch.entries.push(row);
     }
 
     /// A key that was wrapped before a rotation is wrapped again, so nothing is committed under a retired key.
@@ -287,10 +306,11 @@ impl Work {
         self.replays.insert(replay.id, replay);
     }
 
-    pub(super) async fn commit(mut self) -> Result<()> {
+    pub async fn commit(mut self) -> Result<()> {
         self.flush().await?;
         self.transaction.commit().await?;
-        if self.head.directory_seq != self.known_seq {
+        // The names of a tenant that is arriving are stored without passing through here.
+        if self.head.directory_seq != self.known_seq && self.head.tenure != Tenure::Arriving {
             let (epoch, seq, directory) = (self.head.epoch, self.head.directory_seq, self.state.directory().clone());
             self.cell.snapshots.insert(self.tenant, Arc::new(Snapshot { epoch, seq, directory, names: self.names }));
         }

@@ -213,6 +213,10 @@ impl Keyrings {
         Self { kms, cache: moka::sync::Cache::builder().time_to_live(KEPT_FOR).build() }
     }
 
+    pub fn forget(&self, tenant: TenantId) {
+        self.cache.invalidate(&tenant);
+    }
+
     /// The tenant's keys as of this generation. `stored` is awaited only if they are not in memory.
     pub async fn get(
         &self,

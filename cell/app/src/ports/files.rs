@@ -11,7 +11,7 @@ use crate::Result;
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
-/// The object store. It only ever sees ciphertext.
+/// The object store. It only ever sees ciphertext and ids.
 #[async_trait]
 pub trait Objects: Send + Sync {
     /// Returns once the object is durable. If the stream fails, so does this, with the stream's error.
@@ -19,6 +19,12 @@ pub trait Objects: Send + Sync {
     async fn get(&self, tenant: TenantId, file: FileId) -> Result<ByteStream>;
     /// Succeeds if there is no such object.
     async fn delete(&self, tenant: TenantId, file: FileId) -> Result<()>;
+    async fn has(&self, tenant: TenantId, file: FileId) -> Result<bool>;
+    async fn put_marker(&self, tenant: TenantId, name: &str, marker: Vec<u8>) -> Result<()>;
+    /// The markers whose names sort after this, in that order.
+    async fn markers(&self, tenant: TenantId, after: &str) -> Result<Vec<Bytes>>;
+    /// Deletes all of a tenant's files, and the markers whose names sort before this.
+    async fn clear(&self, tenant: TenantId, markers_before: &str) -> Result<()>;
 }
 
 /// Looks for what a reviewer should know of a text. It can only narrow: veto a claim, or flag it.

@@ -3,10 +3,12 @@
 mod evidence;
 mod files;
 mod governance;
+mod moves;
 mod reads;
 mod reports;
 mod search;
 mod store;
+mod tenure;
 mod vectors;
 mod write;
 
@@ -15,10 +17,12 @@ pub use evidence::*;
 pub use files::*;
 pub use governance::*;
 use oml_domain::{TenantId, Timestamp};
+pub use moves::*;
 pub use reads::*;
 pub use reports::*;
 pub use search::*;
 pub use store::*;
+pub use tenure::*;
 pub use vectors::*;
 pub use write::*;
 use zeroize::Zeroizing;

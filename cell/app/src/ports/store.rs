@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use oml_domain::{
+use oml_api::internal::Mark;
+use oml_domain::{Refusal, tenure::{Tenure, Turn},
     Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq,
     ServeId, TenantId, Timestamp, can, review::Serve,
 };
 use uuid::Uuid;
 
-use super::{Evidence, Files, Governance, ReadLog, Reports, Search, Transaction};
+use super::{Departure, Evidence, Files, Governance, Markers, Moves, ReadLog, Reports, Search, Sites, Transaction, Transit};
 use crate::Result;
 
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: Sites {
     /// A connection that can see this tenant and no other. Calls made on it together share a round trip.
     async fn connect(&self, tenant: TenantId) -> Result<Box<dyn Connection>>;
 
@@ -23,25 +24,47 @@ pub trait Store: Send + Sync {
     /// Gives a tenant an empty journal and its first keys, unless it has them.
     async fn found(&self, tenant: TenantId, epoch: Epoch, keys: &WrappedKeys) -> Result<()>;
 
-    /// The tenants that the cell owns.
-    async fn tenants(&self) -> Result<Vec<TenantId>>;
+    /// Gives a tenant a head that says it is gone, unless it has one, so that there is a row to lock.
+    async fn enrol(&self, tenant: TenantId) -> Result<()>;
+    /// One unchanging view of a tenant.
+    async fn snapshot(&self, tenant: TenantId) -> Result<(Box<dyn Departure>, Option<Head>)>;
+    /// The version of the rows that it sends and takes in a move.
+    fn schema(&self) -> i32;
 }
 
 /// All that can be done without the head's lock.
-pub trait Connection: Evidence + Facts + Files + Governance + Lists + ReadLog + Reports + Reviews + Search {}
+pub trait Connection: Evidence + Facts + Files + Governance + Lists + Markers + Moves + ReadLog + Reports + Reviews + Search {}
 
 /// The end of a tenant's journal, and what every transaction must check.
 #[derive(Clone, Debug)]
 pub struct Head {
     pub epoch: Epoch,
-    /// Whether this cell may serve the tenant.
-    pub owned: bool,
+    pub tenure: Tenure,
+    pub transit: Option<Transit>,
+    /// Whether the markers are known to be applied. A restore or a restart of the database makes it false.
+    pub is_vouched: bool,
+    /// Whether another site has taken this one's place.
+    pub is_lost: bool,
     pub seq: Seq,
     pub hash: Digest,
     pub at: Timestamp,
     pub key_generation: i32,
     /// The position of the last change to the directory or the names.
     pub directory_seq: Seq,
+}
+
+impl Head {
+    pub fn mark(&self) -> Mark {
+        Mark { seq: self.seq, hash: self.hash }
+    }
+
+    /// The tenure after an order, or `None` if that was carried out before.
+    pub fn after(&self, turn: Turn, epoch: Epoch) -> Result<Option<Tenure>, Refusal> {
+        if self.is_lost {
+            return Err(Refusal::wrong_state("This site has lost its place in a failover."));
+        }
+        self.tenure.after(self.epoch, turn, epoch)
+    }
 }
 
 /// A tenant key under the root key, and the index key under that.
@@ -174,7 +197,7 @@ pub trait Reviews: Send + Sync {
     ) -> Result<Vec<(Seq, MemoryId)>>;
     /// Stores the serves whose memories nobody else has leased meanwhile, and says which those are.
     async fn lease(&self, serves: &[Serve], now: Timestamp) -> Result<Vec<ServeId>>;
-    /// Records what was shown with each serve.
+    /// Records what is shown with each serve, just before it is sent.
     async fn record_shown(&self, serves: &[Serve]) -> Result<()>;
     async fn mark_fetched(&self, serve: ServeId, file: FileId) -> Result<()>;
     /// Marks serves as used.

@@ -6,13 +6,13 @@ use oml_domain::{
     erasure::Erasure, proposal::Proposal, recall::Place,
 };
 
-use super::{Connection, Content, Head, JournalRow, Note, Replay, SealedName, Upload, WrappedKeys};
+use super::{Arrival, Tenures, Connection, Content, Head, JournalRow, Note, Replay, SealedName, Upload, WrappedKeys};
 use crate::Result;
 use uuid::Uuid;
 
 /// Holds the head's lock. Dropping it undoes everything.
 #[async_trait]
-pub trait Transaction: Connection {
+pub trait Transaction: Arrival + Connection + Tenures {
     /// Stores a batch and moves the head. Later reads in the transaction see it.
     async fn write(&mut self, head: &Head, batch: Batch) -> Result<()>;
     /// Returns once the commit is flushed.
@@ -56,6 +56,8 @@ impl Wrapped {
 #[derive(Default)]
 pub struct Batch {
     pub entries: Vec<JournalRow>,
+    /// Those of the entries that need a marker.
+    pub unmarked: Vec<Seq>,
     pub listings: Vec<(Seq, Listing)>,
     pub memories: Vec<Memory>,
     pub proposals: Vec<Proposal>,

@@ -3,7 +3,7 @@
 mod calls;
 mod tools;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::{
     body::Body,
@@ -13,7 +13,7 @@ use axum::{
 use http::request::Parts;
 use oml_api::{Problem, server::BODY_BYTES};
 use oml_app::{Cell, Session};
-use oml_domain::can;
+use oml_domain::{Code, can};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -45,16 +45,25 @@ pub fn endpoint(origins: Vec<String>) -> MethodRouter<Arc<Cell>> {
         .with_max_request_body_bytes(BODY_BYTES);
     let service = StreamableHttpService::new(|| Ok(Handler), Arc::new(NeverSessionManager::default()), config);
     any(async move |Allowed(session): Allowed<can::Read>, mut request: Request| {
-        request.extensions_mut().insert(Arc::new(session));
-        service.handle(request).await.map(Body::new)
+        let exchange = Arc::new(Exchange { session, misdirected: OnceLock::new() });
+        request.extensions_mut().insert(exchange.clone());
+        let response = service.handle(request).await.map(Body::new);
+        exchange.misdirected.get().cloned().map_or(Ok(response), Err)
     })
 }
 
 struct Handler;
 
-fn session(context: &RequestContext<RoleServer>) -> Result<&Session<can::Read>, ErrorData> {
-    let session = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Arc<Session<can::Read>>>());
-    session.map(Arc::as_ref).ok_or_else(|| ErrorData::internal_error("the request has no session", None))
+/// One HTTP request.
+struct Exchange {
+    session: Session<can::Read>,
+    /// Set if the tenant left during a call. The router must see that as a status, and the model not at all.
+    misdirected: OnceLock<Problem>,
+}
+
+fn exchange(context: &RequestContext<RoleServer>) -> Result<&Exchange, ErrorData> {
+    let exchange = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Arc<Exchange>>());
+    exchange.map(Arc::as_ref).ok_or_else(|| ErrorData::internal_error("the request has no session", None))
 }
 
 impl ServerHandler for Handler {
@@ -70,7 +79,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let writes = session(&context)?.for_action::<can::Write>().is_ok();
+        let writes = exchange(&context)?.session.for_action::<can::Write>().is_ok();
         let offered = Tool::ALL.into_iter().filter(|tool| writes || !tool.is_for_writers());
         Ok(ListToolsResult::with_all_items(offered.map(|tool| tool.definition().clone()).collect()))
     }
@@ -82,12 +91,16 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool =
             Tool::named(&request.name).ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
+        let Exchange { session, misdirected } = exchange(&context)?;
         Ok(CallToolResponse::from(
-            match calls::call(session(&context)?, tool, request.arguments.unwrap_or_default()).await {
+            match calls::call(session, tool, request.arguments.unwrap_or_default()).await {
                 Ok(answer) => CallToolResult::structured(answer),
                 Err(error) => {
-                    let Problem { code, detail, .. } = error.into();
-                    CallToolResult::error(vec![ContentBlock::text(format!("{}: {detail}", code.as_str()))])
+                    let problem = Problem::from(error);
+                    if problem.code == Code::Misdirected {
+                        misdirected.get_or_init(|| problem.clone());
+                    }
+                    CallToolResult::error(vec![ContentBlock::text(format!("{}: {problem}", problem.code.as_str()))])
                 }
             },
         ))

@@ -8,26 +8,32 @@ use axum::{
 use futures::TryStreamExt;
 use http::header;
 use oml_api::{
-    Empty, Problem,
+    Empty, Items, Problem,
     bundle::{Export, NewDisclosure},
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, Sizes},
     proposals::Proposal,
     server::{Body, Query},
 };
-use oml_domain::can;
+use oml_domain::{Digest, can};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::extract::{Allowed, Answer};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(checkpoint)).routes(routes!(export_evidence)).routes(routes!(propose_disclosure))
+    Routes::new().routes(routes!(checkpoint)).routes(routes!(consistency)).routes(routes!(export_evidence)).routes(routes!(propose_disclosure))
 }
 
 /// Get a signed checkpoint of the journal
 #[utoipa::path(get, path = "/v1/journal/checkpoint", tag = "audit", responses((status = OK, body = Checkpoint)))]
 async fn checkpoint(Allowed(session): Allowed<can::Audit>, _: Query<Empty>) -> Answer<Checkpoint> {
     Ok(Json(session.checkpoint().await?))
+}
+
+/// Prove that the journal at one size extends itself at a smaller one (RFC 9162)
+#[utoipa::path(get, path = "/v1/journal/consistency", tag = "audit", params(Sizes), responses((status = OK, body = Items<Digest>)))]
+async fn consistency(Allowed(session): Allowed<can::Audit>, Query(sizes): Query<Sizes>) -> Answer<Items<Digest>> {
+    Ok(Json(Items { items: session.consistency(sizes).await? }))
 }
 
 /// Export a bundle of evidence that can be verified without the server

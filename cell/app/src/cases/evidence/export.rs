@@ -92,7 +92,8 @@ impl Writer {
         let Session { permit, snapshot, .. } = &self.session;
         let (at, by) = (permit.now(), snapshot.names.of(permit.key().principal.uuid()));
         self.put(&Line::Header(Header { v: VERSION, of, at, by, checkpoint: self.checkpoint.clone() }))?;
-        self.prove(&[1], Line::Signer).await?;
+        let hand_overs = self.session.directory().tenant().into_iter().flat_map(|tenant| &tenant.hand_overs);
+        self.prove(&Vec::from_iter(hand_overs.copied().chain([1])), Line::Signer).await?;
         if matches!(self.extent, Extent::Tenant) {
             self.journal().await?;
         }

@@ -3,7 +3,7 @@
 mod anchors;
 mod disclosures;
 mod export;
-mod tree;
+pub(crate) mod tree;
 
 use std::sync::Arc;
 

@@ -7,14 +7,15 @@ use std::{
 
 use oml_api::{
     bundle::Proven,
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, Sizes},
     journal::entry_hash,
-    merkle::{Frontier, Hashes, Subtree, path},
+    merkle::{Frontier, Hashes, Subtree, extension, path},
 };
-use oml_domain::{Digest, Seq, can};
+use oml_domain::{Digest, Refusal, Seq, TenantId, can};
 
 use crate::{
     Error, Result, Session,
+    keys::SigningKey,
     ports::{Connection, JournalRow},
 };
 
@@ -83,15 +84,34 @@ pub async fn prove(connection: &dyn Connection, seqs: &[Seq], under: &Checkpoint
     entries(connection, leaves).await?.into_iter().map(proven).collect()
 }
 
+pub async fn checkpoint(connection: &dyn Connection, tenant: TenantId, size: u64, key: &SigningKey) -> Result<Checkpoint> {
+    grow(connection, size).await?;
+    let root = hashes(connection, Vec::from_iter(Some(0..size))).await?.root(0..size).ok_or_else(gap)?;
+    Ok(Checkpoint::new(tenant, size, root, key.signer(), |text| key.sign(text)))
+}
+
+/// The tree must have grown to `new`.
+pub async fn prove_extension(connection: &dyn Connection, old: u64, new: u64) -> Result<Vec<Digest>> {
+    hashes(connection, extension(old, new)).await?.extension(old, new).ok_or_else(gap)
+}
+
 impl Session<can::Audit> {
     /// A signed checkpoint of the journal as this request found it.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
-        let (connection, size, key) = (self.connect().await?, self.head.seq.unsigned_abs(), &self.cell.signing_key);
-        if self.signers().last() != Some(key.signer()) {
+        let key = &self.cell.signing_key;
+        if self.directory().tenant().and_then(|tenant| tenant.signers.last()) != Some(key.signer()) {
             return Err(Error::broken(format_args!("the journal of tenant {} names another signing key", self.tenant)));
         }
-        grow(&*connection, size).await?;
-        let root = hashes(&*connection, Vec::from_iter(Some(0..size))).await?.root(0..size).ok_or_else(gap)?;
-        Ok(Checkpoint::new(self.tenant, size, root, key.signer(), |text| key.sign(text)))
+        checkpoint(&*self.connect().await?, self.tenant, self.head.seq.unsigned_abs(), key).await
+    }
+
+    pub async fn consistency(&self, Sizes { from, to }: Sizes) -> Result<Vec<Digest>> {
+        if from > to || to > self.head.seq.unsigned_abs() {
+            let detail = format!("`from` is at most `to`, and that at most the journal's size, {}.", self.head.seq);
+            return Err(Refusal::invalid(detail).into());
+        }
+        let connection = self.connect().await?;
+        grow(&*connection, to).await?;
+        prove_extension(&*connection, from, to).await
     }
 }
