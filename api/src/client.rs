@@ -51,6 +51,12 @@ impl Client {
         Self { token: token.to_owned(), ..self.clone() }
     }
 
+    /// Another service of the same scheme, called with the same key.
+    #[must_use]
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.trim_end_matches('/').to_owned(), ..self.clone() }
+    }
+
     /// Pins every call to one subject.
     #[must_use]
     pub fn with_subject(&self, subject: &str) -> Self {

@@ -9,7 +9,7 @@ use axum::{
 };
 use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, server::check_token};
 use oml_domain::{
-    Digest, Refusal,
+    Digest, KeyId, Refusal,
     placement::{Placement, Request},
 };
 
@@ -28,15 +28,30 @@ impl FromRequestParts<Arc<Service>> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
-        let key = ApiKey::from_headers(&parts.headers)?;
-        if key.tenant().is_some() {
-            return Err(operators_only().into());
-        }
+        // The first check keeps a stranger from making the leader ask the quorum.
+        check(&parts.headers, |id| service.node.local().operator(id))?;
         let state = service.node.read().await?;
-        match state.operator(key.id()) {
-            Some(hash) if same(hash, key.hash()) => Ok(Self { key, state }),
-            _ => Err(Refusal::bad_key().into()),
-        }
+        Ok(Self { key: check(&parts.headers, |id| state.operator(id))?, state })
+    }
+}
+
+fn check(headers: &HeaderMap, hash_of: impl FnOnce(KeyId) -> Option<Digest>) -> Result<ApiKey, Refusal> {
+    let key = ApiKey::from_headers(headers)?;
+    match hash_of(key.id()) {
+        _ if key.tenant().is_some() => Err(operators_only()),
+        Some(hash) if verify_slices_are_equal(&hash.0, &key.hash().0).is_ok() => Ok(key),
+        _ => Err(Refusal::bad_key()),
+    }
+}
+
+impl Service {
+    /// Checks an operator's key against what this node has, for when there may be no quorum.
+    pub fn check_operator_alone(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let hash_of = |id| match self.operator {
+            Some((configured, hash)) => (configured == id).then_some(hash),
+            None => self.node.local().operator(id),
+        };
+        check(headers, hash_of).map(drop)
     }
 }
 
@@ -67,8 +82,4 @@ impl FromRequestParts<Arc<Service>> for Member {
         check_token(&parts.headers, &service.cluster_token)?;
         Ok(Self)
     }
-}
-
-fn same(a: Digest, b: Digest) -> bool {
-    verify_slices_are_equal(&a.0, &b.0).is_ok()
 }

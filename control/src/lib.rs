@@ -1,27 +1,41 @@
 //! The control plane: a Raft state machine that says which cell owns which tenant.
 
 mod auth;
+mod cells;
 mod duties;
 mod map;
-mod node;
 mod raft;
 mod routes;
 mod store;
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
-use oml_api::authority::Authority;
+use oml_api::{
+    Client,
+    authority::Authority,
+    control::{Backup, endpoint},
+    crypto::random,
+};
 use oml_domain::{Digest, KeyId, placement::Change};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{duties::Duties, node::Node};
+use crate::{
+    duties::{Names, Notes},
+    raft::Node,
+};
 
 /// How long requests under way may hold up a shutdown.
 const DRAIN: Duration = Duration::from_secs(10);
+/// The signing key follows from the secret, and anyone can test a guess against a signature.
+const SHORTEST_SECRET: usize = 32;
 
 /// The settings of a control node.
 pub struct Config {
@@ -33,50 +47,81 @@ pub struct Config {
     pub control_secret: String,
     /// The id and hash of the operator's key. It replaces the stored one; `None` keeps that.
     pub operator: Option<(KeyId, Digest)>,
+    /// The URLs of the nodes that found the cluster. With none, a new node founds one alone.
+    pub peers: Vec<String>,
 }
 
-/// A control node that has recovered its state, and is ready to serve.
-pub struct Control(Arc<Service>);
+/// A control node that has opened its store, and is ready to serve.
+pub struct Control {
+    service: Arc<Service>,
+    peers: Vec<String>,
+}
 
 /// What the routes and the background work share.
 struct Service {
-    node: Node,
+    node: Arc<Node>,
     cluster_token: String,
+    operator: Option<(KeyId, Digest)>,
     authority: Authority,
-    duties: Duties,
+    /// Bears the cluster's token, and holds the connections to every cell.
+    cells: Client,
+    /// Whether this node is the leader, and has taken up the work of the one before.
+    leading: watch::Sender<bool>,
+    names: Names,
+    notes: Notes,
     /// Work that must end before the store closes.
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
 
+async fn open_node(dir: &Path, secret: &str) -> anyhow::Result<Node> {
+    Node::start(dir, secret).await.with_context(|| format!("cannot open the store in {}", dir.display()))
+}
+
 impl Control {
-    /// Opens the store, becomes leader, and undoes the creations that the last run left unfinished.
-    pub async fn open(Config { dir, cluster_token, control_secret, operator }: Config) -> anyhow::Result<Self> {
+    pub async fn open(Config { dir, cluster_token, control_secret, operator, peers }: Config) -> anyhow::Result<Self> {
         let cluster_token = cluster_token.trim().to_owned();
         ensure!(!cluster_token.is_empty(), "the cluster token is empty");
-        let node = Node::start(&dir).await.with_context(|| format!("cannot open the store in {}", dir.display()))?;
-        let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
-        let service = Service { node, cluster_token, authority: Authority::new(&control_secret), duties: Duties::default(), tasks, stopping };
-        if let Err(error) = service.prepare(operator).await {
-            service.node.stop().await?;
-            return Err(error);
-        }
-        Ok(Self(Arc::new(service)))
+        ensure!(
+            control_secret.trim().len() >= SHORTEST_SECRET,
+            "the control secret is too short. `oml-control keygen` makes one"
+        );
+        ensure!(control_secret.trim() != cluster_token, "the control secret must differ from the cluster token");
+        let peers = peers.iter().map(|url| endpoint(url).map(|authority| format!("http://{authority}")));
+        let peers = peers.collect::<Result<_, _>>().context("a peer's URL is not valid")?;
+        let service = Service {
+            cells: Client::new("http://", &cluster_token)?,
+            node: Arc::new(open_node(&dir, &control_secret).await?),
+            cluster_token,
+            operator,
+            authority: Authority::new(&control_secret),
+            leading: watch::Sender::default(),
+            names: Names::default(),
+            notes: Notes::default(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
+        Ok(Self { service: Arc::new(service), peers })
     }
 
     /// Serves until `shutdown`, or until the store fails. It returns once the store is closed.
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
-        let service = self.0;
-        service.tasks.spawn(service.stopping.clone().run_until_cancelled_owned(duties::lead(service.clone())));
+        let Self { service, peers } = self;
         let overdue = async {
             shutdown.cancelled().await;
+            service.node.hand_over().await;
             service.stopping.cancel();
             tokio::time::sleep(DRAIN).await;
+        };
+        let work = async {
+            service.node.found(&peers).await?;
+            anyhow::Ok(service.lead().await)
         };
         let routes = routes::all(service.clone());
         let outcome = tokio::select! {
             served = oml_api::server::serve(listener, routes, service.stopping.clone()) => served.map_err(Into::into),
             error = service.node.failure() => Err(error),
+            Err(error) = work => Err(error),
             () = overdue => Ok(()),
         };
         service.stopping.cancel();
@@ -86,12 +131,22 @@ impl Control {
     }
 }
 
-impl Service {
-    async fn prepare(&self, operator: Option<(KeyId, Digest)>) -> anyhow::Result<()> {
-        self.node.change(Change::Found { lineage: u64::from_le_bytes(oml_api::crypto::random()) }).await?;
-        if let Some(key) = operator {
-            self.node.change(Change::SetOperators { keys: vec![key] }).await?;
-        }
-        Ok(())
+/// Makes the store of a sole voter from a backup. Other voters are then added to it.
+pub async fn restore(dir: &Path, backup: &[u8]) -> anyhow::Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Label {
+        format: u32,
     }
+    let Label { format } = serde_json::from_slice(backup).context("that is not a backup of the control plane")?;
+    ensure!(format == store::FORMAT, "the backup has format {format}, and this build reads format {}", store::FORMAT);
+    let Backup { state, .. } = serde_json::from_slice(backup).context("the backup is damaged")?;
+    let node = open_node(dir, "").await?;
+    let restored = async {
+        ensure!(!node.raft.is_initialized().await?, "{} has a store already. Give an empty folder", dir.display());
+        node.found(&[]).await?;
+        node.until(|now| now.state.is_leader()).await;
+        node.record(Change::Restore { lineage: u64::from_le_bytes(random()), state: state.into() }).await?;
+        node.compact().await
+    };
+    restored.await.and(node.stop().await)
 }

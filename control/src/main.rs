@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
-use oml_api::{ApiKey, server};
+use oml_api::{ApiKey, authority::Authority, crypto::random, server};
 use oml_control::{Config, Control};
 use oml_domain::{Digest, KeyId};
 use tokio::net::TcpListener;
@@ -21,6 +21,15 @@ struct Cli {
 enum Verb {
     /// Serve operators and routers.
     Serve(Settings),
+    /// Make the secret of the control nodes, and print it with the public key for routers and cells.
+    Keygen,
+    /// Make a new store from the file of `oml control backup`.
+    Restore {
+        /// An empty folder.
+        #[arg(long, env = "OML_CONTROL_DIR")]
+        dir: PathBuf,
+        backup: PathBuf,
+    },
     /// Make an operator's key, and print it with the setting that admits it.
     OperatorKey,
 }
@@ -30,12 +39,18 @@ struct Settings {
     /// The folder of the Raft store.
     #[arg(long, env = "OML_CONTROL_DIR")]
     dir: PathBuf,
-    /// The address to serve on. Only routers need to reach it.
+    /// The address to serve on. Only routers and the other nodes need to reach it.
     #[arg(long, env = "OML_CONTROL_LISTEN", default_value = "127.0.0.1:7420")]
     listen: SocketAddr,
     /// The secret that routers, cells and the control plane share.
     #[arg(long, env = "OML_CLUSTER_TOKEN", hide_env_values = true)]
     cluster_token: String,
+    /// The secret that only control nodes have, as `keygen` prints it.
+    #[arg(long, env = "OML_CONTROL_SECRET", hide_env_values = true)]
+    control_secret: String,
+    /// The nodes that found the cluster, separated by commas. With none, a new node founds one alone.
+    #[arg(long, env = "OML_CONTROL_PEERS", value_delimiter = ',', value_name = "URL")]
+    peers: Vec<String>,
     /// The operator's key, as `operator-key` prints it. It replaces the stored one.
     #[arg(long, env = "OML_CONTROL_OPERATOR", value_name = "ID:HASH", hide_env_values = true)]
     operator: Option<String>,
@@ -51,6 +66,15 @@ fn operator(setting: &str) -> anyhow::Result<(KeyId, Digest)> {
 async fn main() -> anyhow::Result<()> {
     match Cli::parse().verb {
         Verb::Serve(settings) => serve(settings).await,
+        Verb::Keygen => {
+            let secret = Digest(random()).to_string();
+            println!("OML_CONTROL_SECRET={secret}\nOML_CONTROL_KEY={}", Authority::new(&secret).public_key());
+            Ok(())
+        }
+        Verb::Restore { dir, backup } => {
+            let backup = std::fs::read(&backup).with_context(|| format!("cannot read {}", backup.display()))?;
+            oml_control::restore(&dir, &backup).await
+        }
         Verb::OperatorKey => {
             let key = ApiKey::generate(None);
             println!("OML_KEY={}\nOML_CONTROL_OPERATOR={}:{}", key.expose(), key.id(), key.hash());
@@ -60,12 +84,12 @@ async fn main() -> anyhow::Result<()> {
 }
 
 async fn serve(settings: Settings) -> anyhow::Result<()> {
-    let Settings { dir, listen, cluster_token, .. } = settings;
     let operator = settings.operator.as_deref().map(operator).transpose()?;
-    server::init_logging("info,openraft=warn");
+    let Settings { dir, listen, cluster_token, control_secret, peers, .. } = settings;
+    server::init_logging("info,openraft=off");
     let shutdown = server::shutdown_on_signal()?;
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let control = Control::open(Config { dir, cluster_token, operator }).await?;
+    let control = Control::open(Config { dir, cluster_token, control_secret, operator, peers }).await?;
     tracing::info!(address = %listener.local_addr()?, "the control plane is serving");
     control.serve(listener, shutdown).await
 }

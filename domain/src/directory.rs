@@ -27,7 +27,16 @@ pub struct Tenant {
 
 impl Tenant {
     pub(crate) fn new(name: Name, signer: Signer) -> Self {
-        Self { name, signers: vec![signer], hand_overs: Vec::new(), heir: None, suspended: false, plugins: Vec::new(), oldest_key: 1, nameless: BTreeSet::new() }
+        Self {
+            name,
+            signers: vec![signer],
+            hand_overs: Vec::new(),
+            heir: None,
+            suspended: false,
+            plugins: Vec::new(),
+            oldest_key: 1,
+            nameless: BTreeSet::new(),
+        }
     }
 }
 

@@ -42,13 +42,7 @@ pub struct Order {
 impl Order {
     /// An order that the server gives itself: to carry out a retention policy, or to repeat a lost erasure.
     pub fn of_the_system(id: ErasureId, selector: Selector) -> Self {
-        Self {
-            id,
-            selector,
-            cascade: false,
-            reach: Access::to(Workarea::root()),
-            within: None,
-        }
+        Self { id, selector, cascade: false, reach: Access::to(Workarea::root()), within: None }
     }
 
     /// Whether it may erase in this workarea.

@@ -51,7 +51,9 @@ pub fn redo(state: &State, lost: &Event, erasure: ErasureId) -> Option<Event> {
         }
         Event::Demoted { .. } => retire(memories, Cause::Recovery),
         Event::KeyRevoked { key } => directory.key(*key)?.revoked_at.is_none().then(|| lost.clone()),
-        Event::KeyRetired { key, at } => directory.key(*key)?.retired_at.is_none_or(|end| end > *at).then(|| lost.clone()),
+        Event::KeyRetired { key, at } => {
+            directory.key(*key)?.retired_at.is_none_or(|end| end > *at).then(|| lost.clone())
+        }
         Event::Suspended {} => set_suspended(directory, true),
         Event::Resumed {} => set_suspended(directory, false),
         _ => None,

@@ -1,61 +1,84 @@
-//! Seeded, bounded benchmarks against a deployment on this machine. Each makes a tenant of its own.
+//! Seeded, bounded benchmarks on this machine's loopback.
 
 mod corpus;
+mod dev;
+mod election;
+mod moving;
+mod process;
+mod routing;
 mod scenarios;
 mod tenant;
 mod timing;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
 use clap::Parser;
-use oml_api::Client;
-use serde_json::Value;
-use url::{Host, Url};
 
-use crate::{corpus::Corpus, tenant::Tenant};
+use crate::{corpus::Corpus, dev::Dev, tenant::Tenant};
 
-/// Benchmarks a running `oml dev`
+/// Benchmarks Open Memory Lab
 #[derive(Parser)]
 #[command(name = "oml-loadtest", version)]
-struct Args {
-    scenario: Scenario,
+enum Scenario {
+    /// Recalls and writes by one client, and then by sixteen
+    Latency(Load),
+    /// Erases all the memories while other requests go on
+    Erasure(Load),
+    /// Moves the tenant to a second cell while it writes, reviews and recalls
+    Move(Load),
+    /// Times a router with a map of a million tenants
+    Routing {
+        /// The `oml-router` program
+        program: PathBuf,
+    },
+    /// Kills the leader of three control nodes, ten times
+    Election {
+        /// The `oml-control` program
+        program: PathBuf,
+    },
+}
+
+/// A tenant of its own in a running `oml dev`.
+#[derive(clap::Args)]
+struct Load {
     /// The folder of the `oml dev`
     #[arg(long, env = "OML_DIR")]
     dir: PathBuf,
     /// How many memories to load first
     #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     memories: u32,
+    /// Give them random vectors, and do not wait for the model
+    #[arg(long)]
+    synthetic: bool,
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Scenario {
-    /// Recalls and writes by one client, and then by sixteen
-    Latency,
-    /// Erases all the memories while other requests go on
-    Erasure,
+impl Load {
+    async fn run(&self) -> anyhow::Result<(Dev, Tenant, Corpus)> {
+        let dev = Dev::open(&self.dir)?;
+        let (tenant, mut corpus) = (Tenant::create(&dev.operator).await?, Corpus::new(self.seed));
+        tenant.load(&mut corpus, self.memories as usize, scenarios::SUBJECT, self.synthetic.then_some(&dev)).await?;
+        Ok((dev, tenant, corpus))
+    }
 }
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Args { scenario, dir, memories, seed } = Args::parse();
-    let manifest: Value =
-        serde_json::from_slice(&std::fs::read(dir.join("dev.json")).context("is `oml dev` running in that folder?")?)?;
-    let (url, key) =
-        manifest["url"].as_str().zip(manifest["keys"]["operator"].as_str()).context("dev.json has no URL or key")?;
-    let is_loopback = match Url::parse(url)?.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        _ => false,
-    };
-    ensure!(is_loopback, "load goes only to a loopback address, not to {url}");
-
-    let (tenant, mut corpus) = (Tenant::create(&Client::new(url, key)?).await?, Corpus::new(seed));
-    tenant.load(&mut corpus, memories as usize, scenarios::SUBJECT).await?;
-    match scenario {
-        Scenario::Latency => scenarios::latency(&tenant, &mut corpus).await,
-        Scenario::Erasure => scenarios::erasure(&tenant, &mut corpus, memories.into()).await,
+    match Scenario::parse() {
+        Scenario::Latency(load) => {
+            let (_, tenant, mut corpus) = load.run().await?;
+            scenarios::latency(&tenant, &mut corpus).await
+        }
+        Scenario::Erasure(load) => {
+            let (_, tenant, mut corpus) = load.run().await?;
+            scenarios::erasure(&tenant, &mut corpus, load.memories.into()).await
+        }
+        Scenario::Move(load) => {
+            let (dev, tenant, _) = load.run().await?;
+            moving::run(&dev.operator, &tenant, load.seed).await
+        }
+        Scenario::Routing { program } => routing::run(&program).await,
+        Scenario::Election { program } => election::run(&program).await,
     }
 }

@@ -1,4 +1,4 @@
-//! One request's way through: where it goes, and when it is sent again.
+//! One request's way through, and when it is sent again.
 
 use std::{error::Error, sync::Arc, time::Duration};
 
@@ -8,42 +8,39 @@ use axum::{
     extract::{Request, State},
     response::{IntoResponse, Response},
 };
-use http::{Method, StatusCode, Uri, Version, request::Parts};
+use http::{Method, StatusCode, Uri, Version, header::AUTHORIZATION, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use oml_api::{
-    ApiKey, Problem,
-    control::{CELLS_PATH, TENANTS_PATH, operators_only},
-};
-use oml_domain::{Code, Refusal, TenantId};
+use oml_api::Problem;
+use oml_domain::{Refusal, TenantId};
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, timeout},
+};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    headers::strip_hop_by_hop,
+    headers::{REQUEST_ID, request_id, strip_hop_by_hop},
     map::Map,
-    payload::{Offer, Payload, broke_off},
+    payload::{Budget, Offer, Payload, broke_off},
+    table::Route,
+    target::{Target, target},
     upstream::{Failure, Upstream},
 };
 
 /// How long a cell may take to begin its answer. With a large body, that includes the upload.
 const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 const UPLOAD_WITHIN: Duration = Duration::from_secs(900);
-/// How long a request is held while no cell owns its tenant.
-const CUT_OVER: Duration = Duration::from_secs(3);
-const CUT_OVER_PAUSE: Duration = Duration::from_millis(10);
+/// The pauses between tries during a cut-over. They grow with the wait.
+const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(250)];
 
 pub struct Router {
     pub map: Map,
     pub control: Arc<Upstream>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    Health,
-    Control,
-    AnyCell,
-    Tenant(TenantId),
+    pub hold: Duration,
+    pub budget: Budget,
+    pub draining: CancellationToken,
 }
 
 /// A request, ready to be sent as often as needed.
@@ -52,49 +49,37 @@ struct Call {
     payload: Payload,
 }
 
-pub async fn handle(State(router): State<Arc<Router>>, request: Request) -> Result<Response, Problem> {
+pub async fn handle(State(router): State<Arc<Router>>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let payload = Payload::new(body, &mut head.headers).await?;
-    strip_hop_by_hop(&mut head.headers);
-    let call = Call { head, payload };
-    let answer = router.answer(&call).await;
-    call.payload.discard();
-    Ok(answer?)
-}
-
-fn target(head: &Parts) -> Result<Target, Refusal> {
-    let path = head.uri.path();
-    let under = |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-    match path {
-        "/healthz" | "/v1/openapi.json" if !matches!(head.method, Method::GET | Method::HEAD) => {
-            return Err(Refusal::new(Code::MethodNotAllowed, "This route takes GET."));
+    let id = request_id(&head.headers);
+    let answer = async {
+        let (payload, target) = (Payload::new(body, &mut head.headers, &router.budget).await?, target(&head));
+        strip_hop_by_hop(&mut head.headers);
+        head.headers.insert(REQUEST_ID, id.clone());
+        if target == Ok(Target::Witness) {
+            head.headers.remove(AUTHORIZATION);
         }
-        "/healthz" => return Ok(Target::Health),
-        "/v1/openapi.json" => return Ok(Target::AnyCell),
-        "/mcp" => {}
-        _ if path.starts_with("/v1/") && !climbs(path) => {}
-        _ => return Err(Refusal::new(Code::NotFound, "There is no such route. See /v1/openapi.json.")),
-    }
-    match (ApiKey::from_headers(&head.headers)?.tenant(), under(TENANTS_PATH) || under(CELLS_PATH)) {
-        (Some(tenant), false) => Ok(Target::Tenant(tenant)),
-        (None, true) => Ok(Target::Control),
-        (Some(_), true) => Err(operators_only()),
-        (None, false) => Err(Refusal::forbidden("An operator's key reaches no tenant's content. Use a tenant's key.")),
-    }
-}
-
-/// Whether a proxy behind this one could resolve the path to somewhere outside `/v1`.
-fn climbs(path: &str) -> bool {
-    path.split('/').any(|part| ["..", ".%2e", "%2e.", "%2e%2e"].iter().any(|up| part.eq_ignore_ascii_case(up)))
+        let call = Call { head, payload };
+        let answer = async { router.answer(target?, &call).await }.await;
+        call.payload.discard();
+        answer
+    };
+    let mut response = answer.await.map_err(Problem::from).into_response();
+    response.headers_mut().insert(REQUEST_ID, id);
+    response
 }
 
 impl Router {
-    async fn answer(&self, call: &Call) -> Result<Response, Refusal> {
-        match target(&call.head)? {
+    async fn answer(&self, target: Target, call: &Call) -> Result<Response, Refusal> {
+        match target {
             Target::Tenant(tenant) => self.to_tenant(tenant, call).await,
             Target::AnyCell => self.to_any_cell(call).await,
-            Target::Control => call.send(&self.control).await?.ok_or_else(|| unreachable("The control plane")),
-            Target::Health => {
+            Target::Control | Target::Witness => {
+                call.send(&self.control).await?.ok_or_else(|| unreachable("The control plane"))
+            }
+            Target::Readiness if self.draining.is_cancelled() => Err(Refusal::unavailable("This router is stopping.")),
+            Target::Readiness if !self.map.table().is_whole => Err(Refusal::unavailable("This router has no map yet.")),
+            Target::Health | Target::Readiness => {
                 let position = self.map.table().position;
                 let map_version = position.lineage.map(|_| position.version);
                 Ok(Json(json!({"status": "ok", "map_version": map_version})).into_response())
@@ -102,32 +87,42 @@ impl Router {
         }
     }
 
-    async fn to_tenant(&self, tenant: TenantId, call: &Call) -> Result<Response, Refusal> {
-        let known = || self.map.table().cell_of(tenant);
-        let mut cell = match known() {
-            Some(cell) => cell,
-            None => match (self.map.refresh().await, known()) {
-                (_, Some(cell)) => cell,
-                (true, None) => return Err(Refusal::bad_key()),
-                // The key may be a good one, and a 401 would tell its holder to throw it away.
-                (false, None) => return Err(unreachable("The control plane, which knows this key's cell,")),
-            },
+    async fn cell_of(&self, tenant: TenantId) -> Result<Arc<Upstream>, Refusal> {
+        let route = || self.map.table().route(tenant);
+        let (is_current, route) = match route() {
+            Route::Unknown => (self.map.refresh().await, route()),
+            known => (true, known),
         };
-        let mut give_up = None;
+        match route {
+            Route::To(cell) => Ok(cell),
+            // The key may be a good one, and a 401 would tell its holder to throw it away.
+            Route::Unknown if !is_current => Err(unreachable("The control plane, which knows this key's cell,")),
+            Route::Unknown | Route::Deleted => Err(Refusal::bad_key()),
+        }
+    }
+
+    async fn to_tenant(&self, tenant: TenantId, call: &Call) -> Result<Response, Refusal> {
+        let (mut cell, mut held_since) = (self.cell_of(tenant).await?, None);
         loop {
-            let misdirected = match call.send(&cell).await? {
+            let is_misdirected = match call.send(&cell).await? {
                 Some(answer) if answer.status() != StatusCode::MISDIRECTED_REQUEST => return Ok(answer),
                 answer => answer.is_some(),
             };
-            if !call.payload.is_whole() || Instant::now() >= *give_up.get_or_insert_with(|| Instant::now() + CUT_OVER) {
+            let held = held_since.get_or_insert_with(Instant::now).elapsed();
+            if !call.payload.is_whole() || held >= self.hold {
                 return Err(Refusal::unavailable("No cell serves this tenant just now. Try again."));
             }
-            self.map.refresh().await;
-            match known().filter(|now| !Arc::ptr_eq(now, &cell)) {
-                Some(other) => cell = other,
-                None if misdirected => sleep(CUT_OVER_PAUSE).await,
-                None => return Err(unreachable("This tenant's cell")),
+            let is_still_there =
+                || matches!(self.map.table().route(tenant), Route::To(now) if Arc::ptr_eq(&now, &cell));
+            if is_misdirected && is_still_there() {
+                self.map.await_change((held / 10).clamp(PAUSES[0], PAUSES[1])).await;
+            } else if is_still_there() {
+                timeout(PAUSES[1], self.map.refresh()).await.ok();
+                if is_still_there() {
+                    return Err(unreachable("This tenant's cell"));
+                }
             }
+            cell = self.cell_of(tenant).await?;
         }
     }
 
@@ -154,18 +149,20 @@ fn unreachable(what: &str) -> Refusal {
 impl Call {
     /// The answer, or `None` if the request was never sent.
     async fn send(&self, upstream: &Upstream) -> Result<Option<Response>, Refusal> {
+        let full = || Refusal::unavailable("Too many requests are under way for this cell. Try again.");
+        let place = upstream.admit().await.ok_or_else(full)?;
         // A connection can close just as a request is written to it, and only a read is then safe to repeat.
         let mut repeatable = matches!(self.head.method, Method::GET | Method::HEAD);
         loop {
             let (request, offer) = self.request();
             let limit = if offer.is_some() { UPLOAD_WITHIN } else { ANSWER_WITHIN };
             match timeout(limit, upstream.send(request)).await {
-                Ok(Ok(response)) => return Ok(Some(relay(response, offer))),
+                Ok(Ok(response)) => return Ok(Some(relay(response, offer, place))),
                 Ok(Err(Failure::Unreachable)) => return Ok(None),
                 Ok(Err(Failure::Broken(_))) if repeatable && self.payload.is_whole() => repeatable = false,
                 Ok(Err(Failure::Broken(error))) if is_the_clients(&error) => return Err(broke_off()),
                 Ok(Err(Failure::Broken(error))) => {
-                    tracing::warn!(urls = ?upstream.urls(), %error, "a request got no answer");
+                    tracing::warn!(request = ?self.head.headers.get(REQUEST_ID), urls = ?upstream.urls(), %error, "a request got no answer");
                     return Err(unanswered("The connection broke before the answer came"));
                 }
                 Err(_) => return Err(unanswered("The answer did not come in time")),
@@ -193,14 +190,14 @@ fn unanswered(what: &str) -> Refusal {
     Refusal::unavailable(format!("{what}, so {advice}."))
 }
 
-fn relay(response: http::Response<Incoming>, offer: Option<Offer>) -> Response {
+fn relay(response: http::Response<Incoming>, offer: Option<Offer>, place: OwnedSemaphorePermit) -> Response {
     if let Some(offer) = offer.as_ref().filter(|_| response.status().is_success()) {
         offer.accept();
     }
     // The offer lives as long as the answer, which its end would cut off.
     let mut response = response.map(|body| {
         Body::new(body.map_err(move |error| {
-            let _held = &offer;
+            let _held = (&offer, &place);
             error
         }))
     });

@@ -1,22 +1,26 @@
 //! The router: it sends each request to the cell of the tenant in its key, and holds no secret of any tenant.
 
+mod copy;
 mod forward;
 mod headers;
 mod map;
 mod payload;
 mod table;
+mod target;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod upstream;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use oml_api::{Client, control::endpoint};
-use tokio::net::TcpListener;
+use oml_api::{Client, authority::ControlKey, control::endpoint};
+use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::{forward::Router, map::Map, upstream::Upstream};
+pub use crate::tls::TlsFiles;
+use crate::{forward::Router, map::Map, payload::Budget, tls::TlsListener, upstream::Upstream};
 
 /// How long requests under way may hold up a shutdown.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -27,11 +31,41 @@ pub struct Config {
     pub control_urls: Vec<String>,
     /// The secret that routers, cells and the control plane share.
     pub cluster_token: String,
+    /// The key that the map must be signed with.
+    pub control_key: ControlKey,
+    /// Where it keeps a copy of the map, so that it can start while the control plane is down.
+    pub state_dir: Option<PathBuf>,
+    pub tls: Option<TlsFiles>,
+    /// The most requests that one cell may have under way.
+    pub requests_per_cell: usize,
+    /// How long a request is held while no cell owns its tenant.
+    pub hold: Duration,
+    /// How long it goes on taking requests once it is told to stop, while `/readyz` turns them away.
+    pub drain_delay: Duration,
+}
+
+impl Config {
+    pub const REQUESTS_PER_CELL: usize = 1024;
+
+    pub fn new(control_urls: Vec<String>, cluster_token: String, control_key: ControlKey) -> Self {
+        Self {
+            control_urls,
+            cluster_token,
+            control_key,
+            state_dir: None,
+            tls: None,
+            requests_per_cell: Self::REQUESTS_PER_CELL,
+            // Longer than the control plane takes to abort a move that has stalled frozen.
+            hold: Duration::from_secs(15),
+            drain_delay: Duration::ZERO,
+        }
+    }
 }
 
 /// Serves until `shutdown`, then finishes the requests under way. It starts whether or not the control plane is up.
 pub async fn serve(config: Config, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
-    let Config { control_urls, cluster_token } = config;
+    let Config { control_urls, cluster_token, control_key, state_dir, tls, requests_per_cell, hold, drain_delay } =
+        config;
     ensure!(!control_urls.is_empty(), "the router needs the URL of a control node");
     ensure!(!cluster_token.trim().is_empty(), "the cluster token is empty");
     let mut nodes = Vec::new();
@@ -39,16 +73,29 @@ pub async fn serve(config: Config, listener: TcpListener, shutdown: Cancellation
         endpoint(url).context("a control node's URL is not valid")?;
         nodes.push(Client::new(url, &cluster_token)?);
     }
-    let router = Arc::new(Router { map: Map::new(nodes), control: Arc::new(Upstream::new(&control_urls)) });
-    let routes = axum::Router::new().fallback(forward::handle).with_state(router.clone());
+    let map =
+        tokio::task::spawn_blocking(move || Map::open(nodes, control_key, state_dir, requests_per_cell)).await??;
+    let control = Arc::new(Upstream::new(&control_urls, requests_per_cell));
+    let router = Arc::new(Router { map, control, hold, budget: Budget::default(), draining: shutdown.clone() });
+    let (routes, stop) =
+        (axum::Router::new().fallback(forward::handle).with_state(router.clone()), CancellationToken::new());
+    let served = async {
+        let Some(files) = tls else { return Ok(oml_api::server::serve(listener, routes, stop.clone()).await?) };
+        Ok(axum::serve(TlsListener::new(listener, files)?, routes)
+            .with_graceful_shutdown(stop.clone().cancelled_owned())
+            .await?)
+    };
     let overdue = async {
         shutdown.cancelled().await;
-        tokio::time::sleep(DRAIN).await;
+        sleep(drain_delay).await;
+        stop.cancel();
+        sleep(DRAIN).await;
     };
     tokio::select! {
-        served = oml_api::server::serve(listener, routes, shutdown.clone()) => Ok(served?),
+        served = served => served,
         () = overdue => Ok(()),
         never = router.map.follow(&shutdown) => match never {},
         never = router.map.serve_refreshes() => match never {},
+        never = router.map.keep_copy_short() => match never {},
     }
 }

@@ -2,22 +2,30 @@
 
 use std::{
     convert::Infallible,
+    path::PathBuf,
     sync::{
-        PoisonError, RwLock, RwLockReadGuard,
+        Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard,
         atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst},
     },
     time::Duration,
 };
 
 use anyhow::Context;
-use oml_api::Client;
+use oml_api::{
+    Client,
+    authority::{ControlKey, Signed},
+    control::MapUpdate,
+};
 use tokio::{
     sync::{Notify, watch},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::table::Table;
+use crate::{
+    copy::Copy,
+    table::{Position, Table},
+};
 
 const POLL_MS: u64 = 20_000;
 /// How long a control node may take, past the wait that it was asked for.
@@ -27,12 +35,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// The least time between refreshes, and so the most load that forged keys can put on the control plane.
 const REFRESH_GAP: Duration = Duration::from_millis(25);
 const REFRESH_WITHIN: Duration = Duration::from_secs(2);
+const MEASURE_COPY_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Map {
     table: RwLock<Table>,
+    /// Locked before the table, so that updates are stored in the order that they were applied in.
+    copy: Mutex<Option<Copy>>,
+    key: ControlKey,
     nodes: Vec<Client>,
     /// The node that is asked first. It moves on when that one fails.
     preferred: AtomicUsize,
+    changed: Notify,
     refresh_wanted: Notify,
     refreshes_begun: AtomicU64,
     /// The number of the last refresh that ended, and whether it reached the control plane.
@@ -40,20 +53,37 @@ pub struct Map {
 }
 
 impl Map {
-    /// `nodes` must not be empty.
-    pub fn new(nodes: Vec<Client>) -> Self {
-        Self {
-            table: RwLock::default(),
+    /// Starts from the copy in `dir`. `nodes` must not be empty.
+    pub fn open(
+        nodes: Vec<Client>,
+        key: ControlKey,
+        dir: Option<PathBuf>,
+        requests_per_cell: usize,
+    ) -> anyhow::Result<Self> {
+        let mut table = Table::new(requests_per_cell);
+        let copy = dir.map(|dir| {
+            let copy = Copy::open(&dir, &key, |update| _ = table.apply(table.position, update));
+            copy.with_context(|| format!("cannot keep the map in {}", dir.display()))
+        });
+        Ok(Self {
+            copy: Mutex::new(copy.transpose()?),
+            table: RwLock::new(table),
+            key,
             nodes,
             preferred: AtomicUsize::default(),
+            changed: Notify::new(),
             refresh_wanted: Notify::new(),
             refreshes_begun: AtomicU64::default(),
             refreshed: watch::Sender::default(),
-        }
+        })
     }
 
     pub fn table(&self) -> RwLockReadGuard<'_, Table> {
         self.table.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn copy(&self) -> MutexGuard<'_, Option<Copy>> {
+        self.copy.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether the table now holds every change that was acknowledged before this call. Callers share refreshes.
@@ -64,6 +94,13 @@ impl Map {
         self.refresh_wanted.notify_one();
         let ended = timeout(REFRESH_WITHIN, refreshed.wait_for(|(number, _)| *number >= needed)).await;
         matches!(ended, Ok(Ok(outcome)) if outcome.1)
+    }
+
+    /// Asks for a refresh, and waits until the table changes or `pause` is over.
+    pub async fn await_change(&self, pause: Duration) {
+        let changed = self.changed.notified();
+        self.refresh_wanted.notify_one();
+        timeout(pause, changed).await.ok();
     }
 
     pub async fn serve_refreshes(&self) -> Infallible {
@@ -92,29 +129,70 @@ impl Map {
         }
     }
 
-    /// Takes in every change that is waiting, from the first node that answers.
+    /// Takes in every change that is waiting.
     async fn catch_up(&self, wait_ms: u64) -> anyhow::Result<()> {
-        let first = self.preferred.load(SeqCst);
-        let mut outcome = Ok(());
-        for at in (0..self.nodes.len()).map(|step| (first + step) % self.nodes.len()) {
-            outcome = self.catch_up_from(&self.nodes[at], wait_ms).await;
-            if outcome.is_ok() {
-                self.preferred.store(at, SeqCst);
-                break;
-            }
-        }
-        outcome
-    }
-
-    async fn catch_up_from(&self, node: &Client, wait_ms: u64) -> anyhow::Result<()> {
         loop {
             let asked = self.table().position;
-            let answer = timeout(Duration::from_millis(wait_ms) + ANSWER_WITHIN, node.map(&asked.query(wait_ms))).await;
-            let update = answer.context("no answer in time")?.with_context(|| node.url().to_owned())?;
-            let more = update.more;
-            self.table.write().unwrap_or_else(PoisonError::into_inner).apply(asked, update);
+            let (signed, update) = self.fetch(asked, wait_ms).await?;
+            let (more, mut copy) = (update.more, self.copy());
+            let is_news = self.table.write().unwrap_or_else(PoisonError::into_inner).apply(asked, update);
+            if is_news {
+                self.changed.notify_waiters();
+                if let Some(Err(error)) = copy.as_mut().map(|copy| copy.append(&signed)) {
+                    tracing::warn!(%error, "cannot store the map");
+                }
+            }
             if !more {
                 return Ok(());
+            }
+        }
+    }
+
+    /// From the first node that answers. One that fails is passed over next time, even if this call is given up.
+    async fn fetch(&self, asked: Position, wait_ms: u64) -> anyhow::Result<(Signed<MapUpdate>, MapUpdate)> {
+        let (first, count) = (self.preferred.load(SeqCst), self.nodes.len());
+        let mut failure = anyhow::anyhow!("there is no control node");
+        for at in (0..count).map(|step| (first + step) % count) {
+            let answer = async {
+                let answer =
+                    timeout(Duration::from_millis(wait_ms) + ANSWER_WITHIN, self.nodes[at].map(&asked.query(wait_ms)))
+                        .await;
+                let signed = answer.context("no answer in time")??;
+                anyhow::Ok((self.key.open(&signed)?, signed))
+            };
+            match answer.await {
+                Ok((update, signed)) => return Ok((signed, update)),
+                Err(error) => failure = error.context(self.nodes[at].url().to_owned()),
+            }
+            self.preferred.store((at + 1) % count, SeqCst);
+        }
+        Err(failure)
+    }
+
+    /// Only the control plane can sign a shorter copy, so one that is mostly history is fetched again.
+    pub async fn keep_copy_short(&self) -> Infallible {
+        loop {
+            sleep(MEASURE_COPY_EVERY).await;
+            let tenants = self.table().len();
+            let is_worn = self.copy().as_ref().is_some_and(|copy| copy.is_worn(tenants));
+            if is_worn && let Err(error) = self.renew_copy().await {
+                tracing::warn!("cannot renew the stored map: {error:#}");
+            }
+        }
+    }
+
+    pub async fn renew_copy(&self) -> anyhow::Result<()> {
+        let Some(mut next) = self.copy().as_ref().map(Copy::successor).transpose()? else { return Ok(()) };
+        let mut position = Position::default();
+        loop {
+            let (signed, update) = self.fetch(position, 0).await?;
+            next.append(&signed)?;
+            position = Position { lineage: update.lineage, version: update.version };
+            let mut copy = self.copy();
+            let Position { lineage, version } = self.table().position;
+            anyhow::ensure!(lineage == position.lineage, "the map has begun a new history");
+            if let Some(copy) = copy.as_mut().filter(|_| !update.more && position.version >= version) {
+                return Ok(copy.replace_with(next)?);
             }
         }
     }

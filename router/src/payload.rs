@@ -1,12 +1,12 @@
 //! A request's body, held so that the request can be sent more than once.
 //!
-//! A small body is kept in memory. A large one stays unread until a cell has accepted the headers, which it says with
-//! `100 Continue`, and is then streamed. So a cell can turn an upload away before any of it is spent.
+//! A small body is read at once. A large one stays unread until a cell has accepted the headers, which it says with
+//! `100 Continue`, and is then streamed. A freeze can still overtake it, so it is kept as it passes, within a budget.
 
 use std::{
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
-    task::{Context, Poll, ready},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::{Context, Poll, Waker, ready},
     time::Duration,
 };
 
@@ -19,108 +19,138 @@ use http::{
 use http_body_util::BodyExt;
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use oml_domain::{Code, Refusal};
-use tokio::{sync::oneshot, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 
 /// Room for the longest claim with its fields.
 const SMALL_BYTES: u64 = 128 << 10;
 const SMALL_WITHIN: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(10);
+const KEPT_BYTES: usize = 128 << 20;
 
-type Slot<T> = Arc<Mutex<Option<T>>>;
+/// The bytes of large bodies that may be kept at once. A body that finds none left is only streamed.
+#[derive(Clone)]
+pub struct Budget(Arc<Semaphore>);
 
-fn take<T>(slot: &Slot<T>) -> Option<T> {
-    slot.lock().unwrap_or_else(PoisonError::into_inner).take()
+impl Default for Budget {
+    fn default() -> Self {
+        Self(Semaphore::new(KEPT_BYTES).into())
+    }
 }
 
 pub enum Payload {
     Small(Bytes),
-    Large { unread: Slot<Body>, size: SizeHint, client_waits: bool },
+    Large { tape: Tape, size: SizeHint, client_waits: bool },
 }
 
-/// One sending of a large body. Dropping it before it is accepted closes that connection.
-pub struct Offer(Arc<Gate>);
+/// A large body, shared by its sendings.
+#[derive(Clone)]
+pub struct Tape(Arc<Mutex<Reel>>);
 
-struct Gate {
-    unread: Slot<Body>,
-    sender: Slot<oneshot::Sender<Body>>,
+struct Reel {
+    source: Body,
+    /// All that has been read of `source`, or `None` once that no longer fits the budget.
+    kept: Option<Vec<(Bytes, OwnedSemaphorePermit)>>,
+    budget: Budget,
+    /// The number of the sending that may read. It rises when one begins and when one ends.
+    turn: u64,
+    /// Whether that sending has been accepted, and how to wake it if it waits for that.
+    is_open: bool,
+    waker: Option<Waker>,
 }
 
-impl Gate {
-    fn open(&self) {
-        if let Some(sender) = take(&self.sender)
-            && let Some(body) = take(&self.unread)
-        {
-            sender.send(body).ok();
+impl Tape {
+    fn reel(&self) -> MutexGuard<'_, Reel> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Opens a sending or ends it, unless it has ended.
+    fn set(&self, turn: u64, is_open: bool) {
+        let mut reel = self.reel();
+        if reel.turn == turn {
+            (reel.is_open, reel.turn) = (is_open, turn + u64::from(!is_open));
+            reel.waker.take().into_iter().for_each(Waker::wake);
         }
     }
 }
 
+/// One sending of a large body. Dropping it before the body is through closes that connection.
+pub struct Offer(Tape, u64);
+
 impl Offer {
     /// Lets the body flow to a cell that began to answer without asking for it.
     pub fn accept(&self) {
-        self.0.open();
+        self.0.set(self.1, true);
     }
 }
 
 impl Drop for Offer {
     fn drop(&mut self) {
-        take(&self.0.sender);
+        self.0.set(self.1, false);
     }
 }
 
 impl Payload {
     /// `headers` are the client's, as they came.
-    pub async fn new(body: Body, headers: &mut HeaderMap) -> Result<Self, Refusal> {
-        let size = body.size_hint();
+    pub async fn new(source: Body, headers: &mut HeaderMap, budget: &Budget) -> Result<Self, Refusal> {
+        let size = source.size_hint();
         match size.exact() {
             Some(0) => return Ok(Self::Small(Bytes::new())),
             Some(..=SMALL_BYTES) => {
-                let read = timeout(SMALL_WITHIN, body.collect()).await.ok().and_then(Result::ok);
+                let read = timeout(SMALL_WITHIN, source.collect()).await.ok().and_then(Result::ok);
                 return read.map(|body| Self::Small(body.to_bytes())).ok_or_else(broke_off);
             }
             Some(_) => {}
             // The body is chunked, so a length beside it is false, and must not frame it for the cell.
             None => drop(headers.remove(CONTENT_LENGTH)),
         }
-        Ok(Self::Large { unread: Arc::new(Mutex::new(Some(body))), size, client_waits: headers.contains_key(EXPECT) })
+        let reel =
+            Reel { source, kept: Some(Vec::new()), budget: budget.clone(), turn: 0, is_open: false, waker: None };
+        Ok(Self::Large { tape: Tape(Arc::new(reel.into())), size, client_waits: headers.contains_key(EXPECT) })
     }
 
     /// Whether all of it can still be sent.
     pub fn is_whole(&self) -> bool {
         match self {
             Self::Small(_) => true,
-            Self::Large { unread, .. } => unread.lock().is_ok_and(|body| body.is_some()),
+            Self::Large { tape, .. } => tape.reel().kept.is_some(),
         }
     }
 
-    /// Makes this the body of `request`.
+    /// Makes this the body of `request`. Any earlier offer must have been dropped.
     pub fn attach(&self, request: &mut Request<Body>) -> Option<Offer> {
-        let (unread, size) = match self {
+        let (tape, size) = match self {
             Self::Small(bytes) => {
                 *request.body_mut() = bytes.clone().into();
                 return None;
             }
-            Self::Large { unread, size, .. } => (unread.clone(), *size),
+            Self::Large { tape, size, .. } => (tape.clone(), *size),
         };
-        let (sender, receiver) = oneshot::channel();
-        let gate = Arc::new(Gate { unread, sender: Arc::new(Mutex::new(Some(sender))) });
-        let offer = Offer(gate.clone());
-        *request.body_mut() = Body::new(Gated::Shut(receiver, size));
+        let turn = tape.reel().turn;
+        let offer = Offer(tape.clone(), turn);
+        *request.body_mut() = Body::new(Sending { tape: tape.clone(), turn, chunks: 0, size });
         request.headers_mut().insert(EXPECT, HeaderValue::from_static("100-continue"));
+        // The connection may keep its callback, which must not keep the body.
+        let tape = Arc::downgrade(&tape.0);
         hyper::ext::on_informational(request, move |answer| {
-            if answer.status() == StatusCode::CONTINUE {
-                gate.open();
+            if let Some(tape) = tape.upgrade().filter(|_| answer.status() == StatusCode::CONTINUE) {
+                Tape(tape).set(turn, true);
             }
         });
         Some(offer)
     }
 
-    /// Reads away a body that no cell took. Most clients send all of it before they read, and would see a reset
+    /// Reads away a body that no cell is taking. Most clients send all of it before they read, and would see a reset
     /// connection in place of the refusal.
     pub fn discard(self) {
-        if let Self::Large { unread, client_waits: false, .. } = self
-            && let Some(mut body) = take(&unread)
+        if let Self::Large { tape, client_waits: false, .. } = self
+            && let mut reel = tape.reel()
+            && !reel.is_open
         {
+            reel.turn += 1;
+            let mut body = std::mem::take(&mut reel.source);
             tokio::spawn(timeout(DISCARD_FOR, async move { while let Some(Ok(_)) = body.frame().await {} }));
         }
     }
@@ -130,31 +160,54 @@ pub fn broke_off() -> Refusal {
     Refusal::new(Code::Unparsable, "The body broke off. Send it again.")
 }
 
-/// A body that yields nothing until the real one is handed to it.
-enum Gated {
-    Shut(oneshot::Receiver<Body>, SizeHint),
-    Open(Body),
+/// Yields nothing until it is accepted, then what was kept, and then the rest.
+struct Sending {
+    tape: Tape,
+    turn: u64,
+    chunks: usize,
+    size: SizeHint,
 }
 
-impl HttpBody for Gated {
+impl HttpBody for Sending {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        loop {
-            match &mut *self {
-                Self::Open(body) => return Pin::new(body).poll_frame(cx),
-                Self::Shut(receiver, _) => {
-                    *self = Self::Open(ready!(Pin::new(receiver).poll(cx)).map_err(axum::Error::new)?);
-                }
-            }
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let Self { tape, turn, chunks, .. } = self.get_mut();
+        let reel = &mut *tape.reel();
+        if reel.turn != *turn {
+            return Poll::Ready(Some(Err(axum::Error::new("the offer was withdrawn"))));
         }
+        reel.waker = Some(cx.waker().clone());
+        if !reel.is_open {
+            return Poll::Pending;
+        }
+        let frame = match reel.kept.as_ref().and_then(|kept| kept.get(*chunks)) {
+            Some((chunk, _)) => Some(Ok(Frame::data(chunk.clone()))),
+            None => {
+                let frame = ready!(Pin::new(&mut reel.source).poll_frame(cx));
+                frame.iter().for_each(|frame| reel.keep(frame.as_ref().ok().and_then(Frame::data_ref)));
+                frame
+            }
+        };
+        *chunks += 1;
+        Poll::Ready(frame)
     }
 
     fn size_hint(&self) -> SizeHint {
-        match self {
-            Self::Shut(_, size) => *size,
-            Self::Open(body) => body.size_hint(),
+        self.size
+    }
+}
+
+impl Reel {
+    /// After anything but data that fits the budget, the body cannot be sent again.
+    fn keep(&mut self, chunk: Option<&Bytes>) {
+        // A tiny chunk costs more than its length, and would pin the whole buffer that it was read into.
+        let room =
+            |chunk: &Bytes| self.budget.0.clone().try_acquire_many_owned(u32::try_from(chunk.len() + 128).ok()?).ok();
+        match (&mut self.kept, chunk.and_then(|chunk| Some((chunk, room(chunk)?)))) {
+            (Some(kept), Some((chunk, room))) => kept.push((Bytes::copy_from_slice(chunk), room)),
+            _ => self.kept = None,
         }
     }
 }

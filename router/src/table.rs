@@ -20,45 +20,70 @@ impl Position {
     }
 }
 
+/// Where a tenant's requests go.
+pub enum Route {
+    To(Arc<Upstream>),
+    Deleted,
+    Unknown,
+}
+
+/// The slot of a tenant that was deleted.
+const NOWHERE: u32 = u32::MAX;
+
 /// Routes are replaced but never dropped. A stale one is harmless, since the cell checks key and ownership itself,
 /// while a control plane that came back empty must not take every tenant down.
-#[derive(Default)]
 pub struct Table {
     pub position: Position,
+    /// Whether it has ever had all of a map.
+    pub is_whole: bool,
     /// Each tenant's index in `cells`, which keeps an entry at 20 bytes.
     tenants: HashMap<TenantId, u32>,
     slots: HashMap<Name, u32>,
     cells: Vec<Arc<Upstream>>,
+    requests_per_cell: usize,
 }
 
 impl Table {
-    pub fn cell_of(&self, tenant: TenantId) -> Option<Arc<Upstream>> {
-        self.cells.get(*self.tenants.get(&tenant)? as usize).cloned()
+    pub fn new(requests_per_cell: usize) -> Self {
+        let (position, tenants, slots, cells) = Default::default();
+        Self { position, is_whole: false, tenants, slots, cells, requests_per_cell }
+    }
+
+    pub fn route(&self, tenant: TenantId) -> Route {
+        let Some(slot) = self.tenants.get(&tenant) else { return Route::Unknown };
+        self.cells.get(*slot as usize).cloned().map_or(Route::Deleted, Route::To)
     }
 
     pub fn cells(&self) -> &[Arc<Upstream>] {
         &self.cells
     }
 
-    /// Takes in the answer to a query made at `asked`, unless another answer has overtaken it.
-    pub fn apply(&mut self, asked: Position, update: MapUpdate) {
-        let Position { lineage, version } = self.position;
+    pub fn len(&self) -> usize {
+        self.tenants.len()
+    }
+
+    /// Takes in the answer to a query made at `asked`, unless another answer has overtaken it. Says if it was news.
+    pub fn apply(&mut self, asked: Position, update: MapUpdate) -> bool {
+        let (Position { lineage, version }, reached) =
+            (self.position, Position { lineage: update.lineage, version: update.version });
         let extends = update.lineage == lineage && update.after <= version && version < update.version;
-        if asked != self.position && !extends {
-            return;
+        if reached == self.position || asked != self.position && !extends {
+            return false;
         }
         for cell in update.cells {
             let slot = *self.slots.entry(cell.name).or_insert(self.cells.len() as u32);
+            let upstream = || Arc::new(Upstream::new(&cell.urls, self.requests_per_cell));
             match self.cells.get_mut(slot as usize) {
                 // Keeping it keeps its connections.
                 Some(known) if known.urls() == cell.urls => {}
-                Some(known) => *known = Arc::new(Upstream::new(&cell.urls)),
-                None => self.cells.push(Arc::new(Upstream::new(&cell.urls))),
+                Some(known) => *known = upstream(),
+                None => self.cells.push(upstream()),
             }
         }
-        self.tenants
-            .extend(update.tenants.iter().filter_map(|tenant| Some((tenant.id, *self.slots.get(&tenant.cell)?))));
-        self.position = Position { lineage: update.lineage, version: update.version };
+        let slot = |cell: &Option<Name>| cell.as_ref().map_or(Some(NOWHERE), |cell| self.slots.get(cell).copied());
+        self.tenants.extend(update.tenants.iter().filter_map(|tenant| Some((tenant.id, slot(&tenant.cell)?))));
+        (self.position, self.is_whole) = (reached, self.is_whole || !update.more);
+        true
     }
 }
 
@@ -76,17 +101,19 @@ mod tests {
             after: 0,
             version,
             more: false,
-            cells: vec![CellRoute { name: cell.parse().unwrap(), urls: vec![format!("http://{cell}")] }],
-            tenants: vec![TenantRoute { id, cell: cell.parse().unwrap(), epoch: 1 }],
+            cells: vec![CellRoute { name: cell.parse().unwrap(), generation: 0, urls: vec![format!("http://{cell}")] }],
+            tenants: vec![TenantRoute { id, cell: cell.parse().ok(), epoch: 1 }],
         };
-        let mut table = Table::default();
+        let urls =
+            |table: &Table| if let Route::To(cell) = table.route(id) { cell.urls().to_vec() } else { Vec::new() };
+        let mut table = Table::new(1);
         for (version, cell) in [(2, "first"), (4, "latest"), (3, "late")] {
             table.apply(Position::default(), update(version, cell));
         }
-        assert_eq!(table.cell_of(id).unwrap().urls(), ["http://latest"]);
+        assert_eq!(urls(&table), ["http://latest"]);
 
         table.apply(table.position, MapUpdate { lineage: Some(2), tenants: Vec::new(), ..update(1, "fresh") });
         assert_eq!(table.position, Position { lineage: Some(2), version: 1 });
-        assert_eq!(table.cell_of(id).unwrap().urls(), ["http://latest"]);
+        assert_eq!(urls(&table), ["http://latest"]);
     }
 }

@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     io,
     sync::{
-        Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -18,7 +18,11 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use oml_api::control::endpoint;
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    net::TcpStream,
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 
 const CONNECT_WITHIN: Duration = Duration::from_millis(1500);
 /// How long a replica that let a connection time out is passed over.
@@ -26,6 +30,8 @@ const SHUN_FOR: Duration = Duration::from_secs(3);
 /// Shorter than the time after which a NAT or a load balancer silently forgets a connection.
 const IDLE_FOR: Duration = Duration::from_secs(50);
 const POOL_SIZE: usize = 512;
+/// Enough to ride out a burst, such as the requests that a cut-over has held.
+const QUEUE_FOR: Duration = Duration::from_secs(1);
 
 /// Why there is no answer.
 pub enum Failure {
@@ -39,10 +45,12 @@ pub struct Upstream {
     urls: Vec<String>,
     replicas: Vec<Replica>,
     turn: AtomicUsize,
+    /// The bulkhead: a cell that has stopped answering ties up no more requests than this.
+    room: Arc<Semaphore>,
 }
 
 impl Upstream {
-    pub fn new(urls: &[String]) -> Self {
+    pub fn new(urls: &[String], requests: usize) -> Self {
         let replica = |url: &String| {
             let replica = Replica::new(url);
             if replica.is_none() {
@@ -50,11 +58,21 @@ impl Upstream {
             }
             replica
         };
-        Self { urls: urls.to_vec(), replicas: urls.iter().filter_map(replica).collect(), turn: AtomicUsize::default() }
+        Self {
+            urls: urls.to_vec(),
+            replicas: urls.iter().filter_map(replica).collect(),
+            turn: AtomicUsize::default(),
+            room: Semaphore::new(requests).into(),
+        }
     }
 
     pub fn urls(&self) -> &[String] {
         &self.urls
+    }
+
+    /// A place for one more request, or `None` if all stay taken.
+    pub async fn admit(&self) -> Option<OwnedSemaphorePermit> {
+        timeout(QUEUE_FOR, self.room.clone().acquire_owned()).await.ok()?.ok()
     }
 
     /// Sends to the replicas in turn, moving on for as long as not a byte of the request has left.

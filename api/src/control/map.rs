@@ -52,6 +52,7 @@ pub struct TenantRoute {
     pub id: TenantId,
     /// `None` once the tenant is deleted.
     pub cell: Option<Name>,
+    /// The epoch at which it came to that cell.
     pub epoch: Epoch,
 }
 

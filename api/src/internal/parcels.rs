@@ -61,7 +61,10 @@ pub struct Bookmark {
 pub enum Want {
     Page(Bookmark),
     /// Side state that has changed and, once that is all sent, the journal after a position.
-    Tail { after: Seq, tally: bool },
+    Tail {
+        after: Seq,
+        tally: bool,
+    },
 }
 
 /// The rows that a table now has under some ids, in the store's own text. An id with no row was deleted.

@@ -1,6 +1,6 @@
 //! What the control plane asks of one site of a cell as a whole: who it is, what it holds, and to take over or stop.
 
-use oml_domain::{Digest, Epoch, Signer, SignerId, TenantId, tenure::Tenure};
+use oml_domain::{Digest, Epoch, Signer, SignerId, TenantId, placement::Holding, tenure::Tenure};
 use serde::{Deserialize, Serialize};
 
 use super::Mark;
@@ -63,6 +63,12 @@ pub struct RollEntry {
     pub head: Mark,
 }
 
+impl From<RollEntry> for Holding {
+    fn from(RollEntry { tenant, epoch, tenure, head }: RollEntry) -> Self {
+        Self { tenant, epoch, tenure, head: (head.seq, head.hash) }
+    }
+}
+
 /// Asks for a tenant's checkpoint, with proof that it extends the first `since` entries.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Challenge {
@@ -92,12 +98,20 @@ impl Client {
     pub async fn roll(&self) -> Result<Vec<RollEntry>, ClientError> {
         let mut roll = Vec::<RollEntry>::new();
         loop {
-            let page: Vec<RollEntry> = self.get(ROLL_PATH, &RollQuery { after: roll.last().map(|last| last.tenant) }).await?;
+            let page: Vec<RollEntry> =
+                self.get(ROLL_PATH, &RollQuery { after: roll.last().map(|last| last.tenant) }).await?;
             if page.is_empty() {
                 return Ok(roll);
             }
             roll.extend(page);
         }
+    }
+
+    /// One tenant's line of the roll.
+    pub async fn roll_entry(&self, tenant: TenantId) -> Result<Option<RollEntry>, ClientError> {
+        let after = tenant.uuid().as_u128().checked_sub(1).map(|id| uuid::Uuid::from_u128(id).into());
+        let page: Vec<RollEntry> = self.get(ROLL_PATH, &RollQuery { after }).await?;
+        Ok(page.into_iter().next().filter(|entry| entry.tenant == tenant))
     }
 
     /// For up to 500 tenants. One whose journal the site does not sign is left out.

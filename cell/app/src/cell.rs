@@ -59,7 +59,20 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(
-        Parts { store, kms, embedder, objects, scanners, extractor, clock, signing_key, read_retention, rate_limit, control_key, cluster_token }: Parts,
+        Parts {
+            store,
+            kms,
+            embedder,
+            objects,
+            scanners,
+            extractor,
+            clock,
+            signing_key,
+            read_retention,
+            rate_limit,
+            control_key,
+            cluster_token,
+        }: Parts,
     ) -> Arc<Self> {
         let scanners = Scanners(scanners.into());
         let others = [format!("extractor {}", extractor.name()), format!("embedder {}", embedder.fingerprint())];

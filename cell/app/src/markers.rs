@@ -51,7 +51,8 @@ impl Cell {
         loop {
             let rows = self.store.connect(tenant).await?.unmarked(ENTRIES_AT_ONCE).await?;
             let entries = rows.iter().map(|row| serde_json::from_str(&row.event)).collect::<Result<Vec<Entry>, _>>()?;
-            let events: Vec<_> = entries.into_iter().map(|entry| (Place(entry.epoch, entry.seq), entry.event)).collect();
+            let events: Vec<_> =
+                entries.into_iter().map(|entry| (Place(entry.epoch, entry.seq), entry.event)).collect();
             let Some(&(place, _)) = events.last() else { return Ok(()) };
             self.put_marker(tenant, place, events).await?;
             self.store.connect(tenant).await?.marked(&Vec::from_iter(rows.iter().map(|row| row.seq))).await?;
@@ -76,7 +77,8 @@ impl Cell {
             is_signature(self.signing_key.signer(), text, &BASE64_STANDARD.decode(signature).ok()?).then_some(())?;
             serde_json::from_str(text.strip_prefix(FORMAT)?).ok().filter(|marker: &Marker| marker.tenant == tenant)
         };
-        open().ok_or_else(|| Error::broken(format_args!("a marker of tenant {tenant} is not one that this cell signed")))
+        open()
+            .ok_or_else(|| Error::broken(format_args!("a marker of tenant {tenant} is not one that this cell signed")))
     }
 
     /// A connection and the tenant's head, once the markers that the database lacks are applied.

@@ -23,7 +23,9 @@ impl Cell {
         self.check_addressee(order.cell)?;
         let mut progress = None;
         match &order.act {
-            Act::Provision { name, admin_key, admin_key_hash } => self.provision(&order, name, (*admin_key, *admin_key_hash)).await?,
+            Act::Provision { name, admin_key, admin_key_hash } => {
+                self.provision(&order, name, (*admin_key, *admin_key_hash)).await?
+            }
             Act::IssueAdminKey { key, hash } => self.issue_admin_key(&order, *key, *hash).await?,
             Act::SetSuspended { suspended } => self.set_suspended(&order, *suspended).await?,
             Act::Send { to } => self.start_sending(&order, to).await?,
@@ -50,7 +52,12 @@ impl Cell {
 
     /// Begins an order's transaction with its change of tenure, and gives the tenure before that too.
     /// `None` if the order was carried out before.
-    pub(crate) async fn turn(self: &Arc<Self>, order: &Order, turn: Turn, transit: Option<Transit>) -> Result<Option<(Work, Tenure)>> {
+    pub(crate) async fn turn(
+        self: &Arc<Self>,
+        order: &Order,
+        turn: Turn,
+        transit: Option<Transit>,
+    ) -> Result<Option<(Work, Tenure)>> {
         // First, since a higher epoch would hide the markers that the journal lacks.
         drop(self.vouched(order.tenant).await?);
         let mut work = Work::lock(self.clone(), order.tenant).await?;

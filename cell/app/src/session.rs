@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use oml_api::ApiKey;
-use oml_domain::{Action, Code, Credential, Directory, Permit, Refusal, State, TenantId, claim, limits, scan::Findings};
+use oml_domain::{
+    Action, Code, Credential, Directory, Permit, Refusal, State, TenantId, claim, limits, scan::Findings,
+};
 
 use crate::{
     Cell, Error, Result,
@@ -49,7 +51,8 @@ impl Cell {
             let detail = "This tenant is over its rate limit. Slow down, or send batches.";
             return Err(Refusal::new(Code::RateLimited, detail).into());
         }
-        let session = Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
+        let session =
+            Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
         session.with_idempotency_key(request.idempotency_key)
     }
 }

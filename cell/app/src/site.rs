@@ -30,7 +30,9 @@ impl Cell {
 
     async fn attest_one(&self, Challenge { tenant, since }: Challenge) -> Result<Option<Attestation>> {
         let connection = self.store.connect(tenant).await?;
-        let Some(head) = connection.head().await?.filter(|head| head.tenure.is_home() && head.seq > 0) else { return Ok(None) };
+        let Some(head) = connection.head().await?.filter(|head| head.tenure.is_home() && head.seq > 0) else {
+            return Ok(None);
+        };
         let checkpoint = tree::checkpoint(&*connection, tenant, head.seq.unsigned_abs(), &self.signing_key).await?;
         let proof = tree::prove_extension(&*connection, since, checkpoint.size).await?;
         Ok(Some(Attestation { checkpoint, head: head.hash, proof }))
@@ -55,6 +57,10 @@ impl Cell {
     }
 
     pub(crate) fn check_addressee(&self, cell: SignerId) -> Result<(), Refusal> {
-        if cell == self.signing_key.signer().id { Ok(()) } else { Err(Refusal::forbidden("The order is for a cell with another signing key.")) }
+        if cell == self.signing_key.signer().id {
+            Ok(())
+        } else {
+            Err(Refusal::forbidden("The order is for a cell with another signing key."))
+        }
     }
 }

@@ -18,8 +18,8 @@ use oml_api::{
         ATTEST_PATH, Attestation, Challenge, ORDERS_PATH, Order, REBUILD_PATH, ROLL_PATH, Report, RollEntry, RollQuery,
         SITE_PATH, Site, SiteOrder,
         parcels::{
-            KEY_PATH, KeyRequest, OBJECT_PATH, PARCEL_PATH, Parcel, RECEIPT_PATH, SealedKey, Ticket, VECTORS_PATH, Vector,
-            Want, WantVectors,
+            KEY_PATH, KeyRequest, OBJECT_PATH, PARCEL_PATH, Parcel, RECEIPT_PATH, SealedKey, Ticket, VECTORS_PATH,
+            Vector, Want, WantVectors,
         },
     },
     server::{Body, Path, Query, check_token, with_fallbacks},

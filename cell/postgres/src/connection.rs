@@ -32,7 +32,8 @@ const SETTINGS: &str =
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'";
 
 /// For the rest of a transaction that copies, compares or purges a whole tenant.
-pub const UNHURRIED: &str = "set local statement_timeout = '30min'; set local idle_in_transaction_session_timeout = '30min';
+pub const UNHURRIED: &str =
+    "set local statement_timeout = '30min'; set local idle_in_transaction_session_timeout = '30min';
     set local datestyle = 'iso'";
 
 const PATIENCE: Duration = Duration::from_secs(5);

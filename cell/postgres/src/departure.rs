@@ -41,7 +41,8 @@ impl Departure for Conn {
         let Some(carried) = Carried::all().nth(from.table) else { return Ok((Vec::new(), None)) };
         let (Carried { table, id, page }, mut sql) = (carried, self.sql());
         let after = sql.bind(from.after);
-        let text = format!("select distinct {id} from {table} where tenant = $1 and {id} > {after} order by 1 limit {page}");
+        let text =
+            format!("select distinct {id} from {table} where tenant = $1 and {id} > {after} order by 1 limit {page}");
         let ids: Vec<Uuid> = self.query(sql.text(text)).await?.iter().map(|row| row.get(0)).collect();
         let next = match ids.get(page - 1) {
             Some(last) => Bookmark { after: *last, ..from },
@@ -64,7 +65,9 @@ impl Departure for Conn {
                 break;
             }
         }
-        let tables = ids.into_iter().map(async |(table, ids)| self.rows_under(Carried::named(table)?, Vec::from_iter(ids)).await);
+        let tables = ids
+            .into_iter()
+            .map(async |(table, ids)| self.rows_under(Carried::named(table)?, Vec::from_iter(ids)).await);
         let is_all = numbers.len() == changes.len() && changes.len() < MOST_CHANGES;
         Ok(Changed { rows: try_join_all(tables).await?, numbers, is_all })
     }
@@ -102,7 +105,8 @@ impl Moves for Conn {
             document_at("u.key")
         );
         let vector = |row: &tokio_postgres::Row| {
-            let halves: Vec<_> = row.get::<_, HalfVector>("embedding").as_slice().iter().flat_map(|half| half.to_le_bytes()).collect();
+            let halves: Vec<_> =
+                row.get::<_, HalfVector>("embedding").as_slice().iter().flat_map(|half| half.to_le_bytes()).collect();
             Vector { doc: row.get("doc"), passage: row.get("passage"), halves: BASE64_STANDARD.encode(halves) }
         };
         Ok(self.each_key(docs.to_vec(), &look_up).await?.iter().map(vector).collect())

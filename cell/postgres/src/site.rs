@@ -40,7 +40,9 @@ impl Sites for PostgresStore {
         let mut conn = self.reads.unfenced().await?;
         let mut sql = conn.sql();
         let (generation, lost) = (sql.bind(generation), sql.bind(lost));
-        let text = format!("update site set (generation, lost) = ({generation}, lost or {lost}) where generation < {generation}");
+        let text = format!(
+            "update site set (generation, lost) = ({generation}, lost or {lost}) where generation < {generation}"
+        );
         conn.begin("begin; set local synchronous_commit = local", sql.text(text)).await?;
         conn.end_transaction().await
     }

@@ -46,7 +46,8 @@ impl Store for PostgresStore {
 
     async fn snapshot(&self, tenant: TenantId) -> Result<(Box<dyn Departure>, Option<Head>)> {
         let mut conn = self.reads.get(tenant).await?;
-        let (how, head) = (format!("begin isolation level repeatable read read only; {UNHURRIED}"), conn.sql().text(rows::HEAD));
+        let (how, head) =
+            (format!("begin isolation level repeatable read read only; {UNHURRIED}"), conn.sql().text(rows::HEAD));
         let head = conn.begin(&how, head).await?.first().map(rows::head).transpose()?;
         Ok((Box::new(conn), head))
     }

@@ -22,8 +22,10 @@ impl Tenures for Conn {
     async fn put_tenure(&self, head: &Head) -> Result<()> {
         self.execute(self.sql().text("select from pg_advisory_xact_lock(uuid_hash_extended($1, 0))")).await?;
         let mut sql = self.sql();
-        let (epoch, tenure, generation) = (sql.bind(head.epoch), sql.bind(head.tenure.as_str()), sql.bind(head.key_generation));
-        let (transit, is_vouched) = (sql.bind(head.transit.as_ref().map(serde_json::to_string).transpose()?), sql.bind(head.is_vouched));
+        let (epoch, tenure, generation) =
+            (sql.bind(head.epoch), sql.bind(head.tenure.as_str()), sql.bind(head.key_generation));
+        let (transit, is_vouched) =
+            (sql.bind(head.transit.as_ref().map(serde_json::to_string).transpose()?), sql.bind(head.is_vouched));
         self.execute(sql.text(format!(
             "update heads set (epoch, tenure, key_generation, transit, vouched) =
                  ({epoch}, {tenure}, {generation}, {transit}, case when {is_vouched} then {INCARNATION} end)
@@ -55,7 +57,8 @@ impl Tenures for Conn {
         for (table, ..) in TABLES.iter().filter(|(table, ..)| *table != "heads") {
             self.execute(self.sql().text(format!("select from discard('{table}', null, null)"))).await?;
         }
-        let reset = "update heads set (seq, hash, at, directory_seq) = (default, default, default, default) where tenant = $1";
+        let reset =
+            "update heads set (seq, hash, at, directory_seq) = (default, default, default, default) where tenant = $1";
         self.execute(self.sql().text(reset)).await
     }
 }

@@ -1,6 +1,6 @@
 //! The cells of `oml dev`. Each has its own database, logins and keys, as in production.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Context;
 use oml_api::{Client, control::NewCell};
@@ -11,7 +11,9 @@ use oml_cell::{
 };
 use url::Url;
 
-use super::{Services, files::Folder, free_port, manifest};
+use super::{Secrets, Services, files::Folder, free_port, manifest};
+
+const REGIONS: [&str; 8] = ["eu-west", "us-east", "ap-south", "us-west", "eu-north", "ap-east", "sa-east", "af-south"];
 
 /// Starts `wanted` cells, and any more that the folder has, and tells the control plane where they are.
 pub async fn start(
@@ -22,11 +24,14 @@ pub async fn start(
     operator: &Client,
     services: &mut Services,
 ) -> anyhow::Result<Vec<manifest::Cell>> {
-    let names = (1..=u8::MAX).map(|number| (number, format!("cell-{number}")));
+    let names = (1..).zip(REGIONS).map(|(number, region)| (number, format!("cell-{number}"), region));
     let mut cells = Vec::new();
-    for (_, name) in names.take_while(|(number, name)| *number <= wanted || folder.path().join(name).exists()) {
-        let (database_url, settings, indexer) =
-            prepare(folder, &name, database).await.with_context(|| format!("cannot set up {name}"))?;
+    for (_, name, region) in
+        names.take_while(|(number, name, _)| *number <= wanted || folder.path().join(name).exists())
+    {
+        let (database_url, settings, indexer) = prepare(folder.path(), &folder.secrets, &name, database)
+            .await
+            .with_context(|| format!("cannot set up {name}"))?;
         let (server, indexer) = tokio::try_join!(
             Server::open(settings, embedder.clone(), Arc::new(SystemClock)),
             Indexer::open(&indexer, embedder.clone(), None)
@@ -36,11 +41,12 @@ pub async fn start(
         services.tasks.spawn(indexer.run(services.shutdown.clone()));
         let cell = NewCell {
             name: name.parse()?,
-            region: "local".parse()?,
+            region: region.parse()?,
             urls: vec![url],
             internal_url,
             weight: None,
             capacity: None,
+            standby: None,
         };
         operator.add_cell(&cell).await?;
         cells.push(manifest::Cell { name, database_url });
@@ -49,8 +55,13 @@ pub async fn start(
 }
 
 /// Makes whatever a cell lacks. Gives its superuser URL, and the settings of its server and its indexer.
-async fn prepare(folder: &Folder, name: &str, server: &Url) -> anyhow::Result<(String, ServerSettings, Storage)> {
-    let (keys, secrets) = (folder.path().join(name), &folder.secrets);
+pub async fn prepare(
+    folder: &Path,
+    secrets: &Secrets,
+    name: &str,
+    server: &Url,
+) -> anyhow::Result<(String, ServerSettings, Storage)> {
+    let keys = folder.join(name);
     std::fs::create_dir_all(&keys)?;
     let (root_key_file, signing_key_file) = (keys.join("root.key"), keys.join("signing.key"));
     for file in [&root_key_file, &signing_key_file].into_iter().filter(|file| !file.exists()) {
@@ -79,6 +90,8 @@ async fn prepare(folder: &Folder, name: &str, server: &Url) -> anyhow::Result<(S
         objects_dir: keys.join("objects"),
         extractor: None,
         cluster_token: secrets.cluster_token.clone(),
+        control_key: secrets.control_key(),
+        rate_limit: 0,
         database_connections: ServerSettings::CONNECTIONS,
         read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),

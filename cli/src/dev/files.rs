@@ -7,7 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use oml_api::{ApiKey, crypto::random};
+use oml_api::{
+    ApiKey,
+    authority::{Authority, ControlKey},
+    crypto::random,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::manifest::Keys;
@@ -22,10 +26,43 @@ pub struct Secrets {
     pub id: String,
     pub operator: String,
     pub cluster_token: String,
+    pub control_secret: String,
     pub database_password: String,
     /// Kept as soon as it is issued, before the other keys are.
     pub demo_admin: Option<String>,
     pub demo_keys: Option<Keys>,
+}
+
+impl Secrets {
+    pub fn generate() -> Self {
+        let token = || hex::encode(random::<24>());
+        Self {
+            version: 1,
+            id: hex::encode(random::<4>()),
+            operator: ApiKey::generate(None).expose().to_owned(),
+            cluster_token: token(),
+            control_secret: token(),
+            database_password: token(),
+            demo_admin: None,
+            demo_keys: None,
+        }
+    }
+
+    pub fn control_key(&self) -> ControlKey {
+        Authority::new(&self.control_secret).public_key()
+    }
+
+    /// For a control plane of one voter, with its store in `folder`.
+    pub fn control(&self, folder: &Path) -> anyhow::Result<oml_control::Config> {
+        let operator: ApiKey = self.operator.parse()?;
+        Ok(oml_control::Config {
+            dir: folder.join("control"),
+            cluster_token: self.cluster_token.clone(),
+            control_secret: self.control_secret.clone(),
+            operator: Some((operator.id(), operator.hash())),
+            peers: Vec::new(),
+        })
+    }
 }
 
 pub struct Folder {
@@ -51,16 +88,7 @@ impl Folder {
             }
             locked => locked?,
         }
-        let token = || hex::encode(random::<24>());
-        let secrets = read_json(&path.join(SECRETS))?.unwrap_or_else(|| Secrets {
-            version: 1,
-            id: hex::encode(random::<4>()),
-            operator: ApiKey::generate(None).expose().to_owned(),
-            cluster_token: token(),
-            database_password: token(),
-            demo_admin: None,
-            demo_keys: None,
-        });
+        let secrets = read_json(&path.join(SECRETS))?.unwrap_or_else(Secrets::generate);
         let folder = Self { path, secrets, _lock: lock };
         folder.save()?;
         Ok(folder)

@@ -19,6 +19,8 @@ pub struct Manifest {
     pub tenant: String,
     pub workarea: String,
     pub keys: Keys,
+    /// The control plane's public key.
+    pub control_key: String,
     pub cells: Vec<Cell>,
 }
 

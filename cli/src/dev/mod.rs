@@ -9,9 +9,11 @@ mod welcome;
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow, bail};
+pub use cells::prepare;
+pub use files::Secrets;
 pub use manifest::Manifest;
 use oml_api::{
-    ApiKey, Client,
+    Client,
     server::{init_logging, shutdown_on_signal},
 };
 use oml_cell::Model;
@@ -30,7 +32,7 @@ pub struct Args {
     /// Where the router listens
     #[arg(long, default_value = "127.0.0.1:7410")]
     listen: SocketAddr,
-    /// How many cells to run. Cells that the folder already has always run
+    /// How many cells to run, each in a region of its own. Cells that the folder already has always run
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=8))]
     cells: u8,
     /// A superuser's URL of your own PostgreSQL with pgvector, instead of one that is installed for you
@@ -112,27 +114,30 @@ async fn start(
             }
         }
     };
-    let (operator, cluster_token): (ApiKey, _) =
-        (folder.secrets.operator.parse()?, folder.secrets.cluster_token.clone());
-    let control = Control::open(oml_control::Config {
-        dir: folder.path().join("control"),
-        cluster_token: cluster_token.clone(),
-        operator: Some((operator.id(), operator.hash())),
-    });
+    let control = Control::open(folder.secrets.control(folder.path())?);
     let (embedder, database, control) = tokio::try_join!(embedder, database, control)?;
 
     let (listener, control_url) = free_port().await?;
     services.tasks.spawn(control.serve(listener, services.shutdown.clone()));
-    let operator = Client::new(&control_url, operator.expose())?;
+    let operator = Client::new(&control_url, &folder.secrets.operator)?;
     let cells = cells::start(folder, args.cells, &database, &embedder, &operator, services).await?;
 
     let listener = bind().await?;
     let url = format!("http://{}", listener.local_addr()?);
-    let router = oml_router::Config { control_urls: vec![control_url], cluster_token };
+    let router =
+        oml_router::Config::new(vec![control_url], folder.secrets.cluster_token.clone(), folder.secrets.control_key());
     services.tasks.spawn(oml_router::serve(router, listener, services.shutdown.clone()));
 
     let keys = demo::keys(folder, &url).await?;
-    let manifest = Manifest { url, tenant: demo::TENANT.to_owned(), workarea: demo::WORKAREA.to_owned(), keys, cells };
+    let control_key = folder.secrets.control_key().to_string();
+    let manifest = Manifest {
+        url,
+        control_key,
+        tenant: demo::TENANT.to_owned(),
+        workarea: demo::WORKAREA.to_owned(),
+        keys,
+        cells,
+    };
     manifest.publish(folder.path())?;
     welcome::print(&manifest, folder.path())
 }

@@ -1,5 +1,6 @@
 //! All output. Answers go to stdout, and remarks on them to stderr.
 
+mod file;
 mod table;
 mod visible;
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 use self::visible::Visible;
 pub use self::{
+    file::{draft_of, keep},
     table::{Table, record},
     visible::is_hidden,
 };

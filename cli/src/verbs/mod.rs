@@ -4,6 +4,7 @@ mod attachment;
 mod audit;
 mod cell;
 mod context;
+mod control;
 mod demote;
 mod erase;
 mod key;
@@ -62,6 +63,9 @@ pub enum Verb {
     /// Manage cells
     #[command(subcommand)]
     Cell(cell::Verb),
+    /// Manage the control plane's nodes
+    #[command(subcommand)]
+    Control(control::Verb),
     /// Show the tenant's journal position and backlogs
     Status,
     /// Show the server and the key in use
@@ -95,6 +99,7 @@ impl Verb {
             Self::Audit(verb) => audit::run(app, verb).await,
             Self::Tenant(verb) => tenant::run(app, verb).await,
             Self::Cell(verb) => cell::run(app, verb).await,
+            Self::Control(verb) => control::run(app, verb).await,
             Self::Status => status::status(app).await,
             Self::Whoami => status::whoami(app).await,
             Self::Context(verb) => context::run(app, verb),

@@ -1,8 +1,13 @@
 //! `oml tenant`.
 
-use anyhow::Result;
-use oml_api::control::{CreatedTenant, NewTenant, Tenant};
-use oml_domain::Name;
+use anyhow::{Result, bail, ensure};
+use oml_api::{
+    Client,
+    control::{CreatedTenant, NewTenant, Tenant},
+};
+use oml_domain::{Name, placement::TenantState};
+
+use super::demote::NEEDS_YES;
 
 use crate::{
     app::App,
@@ -27,6 +32,26 @@ pub enum Verb {
     List,
     /// Show where a tenant is
     Show { name: Name },
+    /// Refuse all of a tenant's keys, and keep its data
+    Suspend { name: Name },
+    /// End a suspension
+    Resume { name: Name },
+    /// Issue a tenant another admin key, and print it this once; its journal records that
+    AdminKey { name: Name },
+    /// Let a fenced tenant go on without what its journal has lost
+    Acknowledge {
+        name: Name,
+        /// Go ahead
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Destroy all of a tenant, for good
+    Delete {
+        name: Name,
+        /// Go ahead
+        #[arg(long)]
+        yes: bool,
+    },
     /// As a tenant's admin, replace its key and destroy the old one
     RotateKey,
 }
@@ -48,10 +73,42 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
             "No tenants.",
             print_tenants,
         ),
+        Verb::Suspend { name } => app.show(&client.set_suspended(&name, true).await?, print_one),
+        Verb::Resume { name } => app.show(&client.set_suspended(&name, false).await?, print_one),
+        Verb::AdminKey { name } => app.show(&client.issue_admin_key(&name).await?, |key| {
+            out::note(format_args!("This admin key of {name} is shown only this once."));
+            out::line(&key.admin_key)
+        }),
+        Verb::Acknowledge { name, yes } => {
+            let tenant = client.tenant(&name).await?;
+            ensure!(tenant.state == TenantState::Fenced, "Tenant {name} is not fenced.");
+            acknowledge(app, &client, vec![tenant], yes).await
+        }
+        Verb::Delete { name, yes: true } => {
+            app.show(&client.delete_tenant(&name).await?, |_| out::line(format_args!("Deleted {name}.")))
+        }
+        Verb::Delete { name, yes: false } => {
+            app.show(&client.tenant(&name).await?, print_one)?;
+            bail!("This would destroy its memories, files, keys and journal. {NEEDS_YES}")
+        }
         Verb::Show { name } => {
             app.show(&client.tenant(&name).await?, |tenant| out::record(tenant, &["name", "id", "state", "cell"], &[]))
         }
     }
+}
+
+pub async fn acknowledge(app: &App, client: &Client, mut fenced: Vec<Tenant>, yes: bool) -> Result<()> {
+    for tenant in fenced.iter_mut().filter(|_| yes) {
+        *tenant = client.acknowledge_loss(&tenant.name).await?;
+    }
+    let is_done = yes || fenced.is_empty();
+    app.list(fenced, "No tenant is fenced.", print_tenants)?;
+    ensure!(is_done, "The entries that were lost would stay lost. {NEEDS_YES}");
+    Ok(())
+}
+
+fn print_one(tenant: &Tenant) -> Result<()> {
+    print_tenants(std::slice::from_ref(tenant))
 }
 
 fn print_created(CreatedTenant { name, cell, admin_key, .. }: &CreatedTenant) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What the database enforces by itself, and what a dump of it shows.
 
-use oml_cell::tables::{OF_THE_CELL, TABLES};
+use oml_cell::tables::{Class, OF_THE_CELL, TABLES};
 use serde_json::json;
 use tokio_postgres::{Client, error::SqlState};
 
@@ -29,8 +29,12 @@ pub async fn tenant_tables(owner: &Client) -> Vec<String> {
 
 /// All of a tenant's rows, as text.
 pub async fn dump(tenant: &Tenant) -> String {
-    let (owner, mut dump) = (world().database().await, String::new());
-    for table in tenant_tables(&owner).await {
+    dump_of(&world().database().await, tenant).await
+}
+
+pub async fn dump_of(owner: &Client, tenant: &Tenant) -> String {
+    let mut dump = String::new();
+    for table in tenant_tables(owner).await {
         let rows =
             owner.query(&format!("select t::text from {table} t where tenant = '{}'", tenant.id), &[]).await.unwrap();
         dump.extend(rows.iter().map(|row| row.get::<_, &str>(0)));
@@ -48,6 +52,12 @@ async fn busy_tenant() -> Tenant {
     tenant.admin.act(&second, "erase").await;
     tenant.admin.post("/v1/disclosures", json!({"subject": "ada", "reason": "An access request."})).await;
     tenant.admin.get("/v1/journal/checkpoint").await;
+    // These two hold rows only for moments. No entry has the position 0, so upkeep leaves that row alone.
+    let id = &tenant.id;
+    let passing = format!(
+        "insert into changes values ('{id}', default, 'reads', '{id}'); insert into unmarked values ('{id}', 0)"
+    );
+    world().database().await.batch_execute(&passing).await.unwrap();
     tenant
 }
 
@@ -81,6 +91,8 @@ async fn the_journal_cannot_be_changed() {
     }
     for change in [
         "truncate journal",
+        "select discard('journal', null, null)",
+        "select discard('reads', null, null)",
         "drop table journal",
         "alter table journal disable trigger append_only",
         "alter table journal disable row level security",
@@ -137,4 +149,18 @@ async fn every_table_is_in_the_inventory() {
     let mut inventory: Vec<_> = TABLES.iter().map(|(table, ..)| *table).collect();
     inventory.sort_unstable();
     assert_eq!(tenant_tables(&world().database().await).await, inventory);
+}
+
+#[tokio::test]
+async fn a_move_hears_of_every_change_to_side_state() {
+    let guards = "select distinct tgrelid::regclass::text, rtrim(encode(tgargs, 'escape'), '\\0'), count(*) over (partition by tgrelid)
+                  from pg_trigger where tgname in ('guard_insert', 'guard_update', 'guard_delete') order by 1";
+    let guards = world().database().await.query(guards, &[]).await.unwrap();
+    let carried =
+        TABLES.iter().filter_map(
+            |(table, class, _)| if let Class::SideState(id, _) = class { Some((*table, *id, 3)) } else { None },
+        );
+    let mut carried: Vec<(&str, &str, i64)> = carried.collect();
+    carried.sort_unstable();
+    assert_eq!(Vec::from_iter(guards.iter().map(|row| (row.get(0), row.get(1), row.get(2)))), carried);
 }

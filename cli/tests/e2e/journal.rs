@@ -54,7 +54,7 @@ async fn a_cell_does_nothing_for_a_tenant_that_it_does_not_own() {
     let (tenant, replica) = (world().tenant().await, Replica::start().await);
     let (writer, database) = (tenant.writer.at(&replica.url), world().database().await);
     writer.remember("While it is owned.", json!({})).await;
-    database.execute("update heads set owned = false where tenant = $1::text::uuid", &[&tenant.id]).await.unwrap();
+    database.execute("update heads set tenure = 'frozen' where tenant = $1::text::uuid", &[&tenant.id]).await.unwrap();
     assert_eq!(writer.refused("/v1/memories", json!({"text": "Afterwards."})).await, "misdirected");
     assert_eq!(writer.refused("/v1/recall", json!({"query": "owned"})).await, "misdirected");
 }
@@ -76,7 +76,7 @@ async fn the_internal_listener_wants_the_clusters_token() {
     let replica = Replica::start().await;
     for (token, status) in [("wrong", 401), ("token", 422)] {
         let request =
-            Client::new(&replica.internal_url, token).unwrap().request(reqwest::Method::POST, "/internal/v1/tenants");
+            Client::new(&replica.internal_url, token).unwrap().request(reqwest::Method::POST, "/internal/v1/orders");
         assert_eq!(request.send().await.unwrap().status(), status);
     }
 }

@@ -4,6 +4,7 @@
 mod access;
 mod attachments;
 mod audit;
+mod cells;
 mod cli;
 mod cli_governing;
 mod database;

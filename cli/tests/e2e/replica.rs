@@ -70,6 +70,8 @@ pub fn settings() -> ServerSettings {
         objects_dir: keys.join("objects"),
         extractor: Some(OML.into()),
         cluster_token: "token".to_owned(),
+        control_key: world().manifest.control_key.parse().unwrap(),
+        rate_limit: 0,
         database_connections: 6,
         read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),

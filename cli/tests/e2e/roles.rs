@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::world::{Tenant, User, world};
 
-/// Who may call each route: `r`eader, `w`riter, `d`reamer, `a`dmin, `o`perator.
+/// Who may call each route: `r`eader, `w`riter, `d`reamer, `a`dmin, `o`perator, and `-` for a caller with no key.
 const MATRIX: &[(&str, &str, &str)] = &[
     ("GET", "/v1/me", "rwda"),
     ("POST", "/v1/recall", "rwda"),
@@ -31,6 +31,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET", "/v1/journal", "a"),
     ("GET", "/v1/journal/signers", "a"),
     ("GET", "/v1/journal/checkpoint", "a"),
+    ("GET", "/v1/journal/consistency", "a"),
     ("POST", "/v1/audit/exports", "a"),
     ("POST", "/v1/disclosures", "a"),
     ("GET", "/v1/status", "a"),
@@ -67,6 +68,25 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("GET", "/v1/tenants/{name}", "o"),
     ("GET", "/v1/cells", "o"),
     ("POST", "/v1/cells", "o"),
+    ("POST", "/v1/tenants/{name}/move", "o"),
+    ("POST", "/v1/tenants/{name}/abort", "o"),
+    ("POST", "/v1/tenants/{name}/suspend", "o"),
+    ("POST", "/v1/tenants/{name}/resume", "o"),
+    ("POST", "/v1/tenants/{name}/acknowledge", "o"),
+    ("POST", "/v1/tenants/{name}/admin-key", "o"),
+    ("POST", "/v1/tenants/{name}/delete", "o"),
+    ("GET", "/v1/cells/{name}", "o"),
+    ("POST", "/v1/cells/{name}/cordon", "o"),
+    ("POST", "/v1/cells/{name}/uncordon", "o"),
+    ("POST", "/v1/cells/{name}/drain", "o"),
+    ("POST", "/v1/cells/{name}/failover", "o"),
+    ("POST", "/v1/cells/{name}/remove", "o"),
+    ("GET", "/v1/control", "o"),
+    ("GET", "/v1/control/backup", "o"),
+    ("GET", "/v1/control/rebalance", "o"),
+    ("POST", "/v1/control/add", "o"),
+    ("POST", "/v1/control/remove", "o"),
+    ("GET", "/v1/witness/{id}", "rwdao-"),
 ];
 
 fn holders(tenant: &Tenant) -> [(char, User); 5] {
@@ -116,8 +136,12 @@ async fn each_route_admits_its_roles_and_no_others() {
             assert_eq!(status == 403, !allowed.contains(role), "{method} {route} as {role}: {status}");
             assert!(![401, 405, 503].contains(&status), "{method} {route} as {role}: {status}");
         }
-        assert_eq!(call(&world().user("no key"), method, route, "{}").await, 401, "{method} {route}");
-        if *allowed != "o" {
+        assert_eq!(
+            call(&world().user("no key"), method, route, "{}").await == 401,
+            !allowed.contains('-'),
+            "{method} {route}"
+        );
+        if !allowed.contains('o') {
             assert_eq!(call(&revoked, method, route, "{}").await, 401, "{method} {route}");
         }
     }
@@ -147,7 +171,7 @@ async fn every_route_refuses_a_bad_body_and_changes_nothing() {
 async fn internal_routes_cannot_be_reached_through_the_router() {
     let tenant = world().tenant().await;
     for user in [&tenant.admin, &world().operator()] {
-        assert_eq!(user.try_post("/internal/v1/tenants", json!({})).await.0, 404);
+        assert_eq!(user.try_post("/internal/v1/orders", json!({})).await.0, 404);
         assert_eq!(user.try_get("/internal/v1/map").await.0, 404);
     }
 }

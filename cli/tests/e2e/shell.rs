@@ -23,6 +23,13 @@ pub struct Ran {
     pub err: String,
 }
 
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), out, err }
+    }
+}
+
 impl Shell {
     pub async fn new() -> Self {
         let (home, tenant) = (tempfile::tempdir().unwrap(), world().tenant().await);
@@ -46,9 +53,7 @@ impl Shell {
     pub fn feed(&self, line: &str, input: &str) -> Ran {
         let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code(), out, err }
+        child.wait_with_output().unwrap().into()
     }
 
     pub fn ok(&self, line: &str) -> String {

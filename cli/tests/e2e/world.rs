@@ -69,27 +69,15 @@ impl World {
     }
 
     pub fn user(&self, secret: &str) -> User {
-        User { client: Client::new(&self.manifest.url, secret).unwrap(), secret: secret.to_owned() }
+        User::new(&self.manifest.url, secret)
     }
 
     pub fn operator(&self) -> User {
         self.user(&self.manifest.keys.operator)
     }
 
-    /// A new tenant with the workarea `main`, and a key of each role over the whole tree.
     pub async fn tenant(&self) -> Tenant {
-        let name = format!("t{}", hex::encode(oml_api::crypto::random::<8>()));
-        let created = self.operator().post("/v1/tenants", json!({"name": name})).await;
-        let admin = self.user(text(&created["admin_key"]));
-        admin.post("/v1/workareas", json!({"name": "main"})).await;
-        Tenant {
-            id: text(&created["id"]).to_owned(),
-            name,
-            writer: admin.issue("writer", "writer-1", "root").await,
-            dreamer: admin.issue("dreamer", "dreamer-1", "root").await,
-            reader: admin.issue("reader", "reader-1", "root").await,
-            admin,
-        }
+        Tenant::create(&self.operator(), json!({})).await
     }
 
     /// The cell's database, as its superuser.
@@ -162,6 +150,22 @@ pub struct Tenant {
 }
 
 impl Tenant {
+    /// A new tenant with the workarea `main`, and a key of each role over the whole tree.
+    pub async fn create(operator: &User, placement: Value) -> Self {
+        let name = format!("t{}", hex::encode(oml_api::crypto::random::<8>()));
+        let created = operator.post("/v1/tenants", with(json!({"name": name}), placement)).await;
+        let admin = operator.holding(&json!({"secret": created["admin_key"]}));
+        admin.post("/v1/workareas", json!({"name": "main"})).await;
+        Self {
+            id: text(&created["id"]).to_owned(),
+            name,
+            writer: admin.issue("writer", "writer-1", "root").await,
+            dreamer: admin.issue("dreamer", "dreamer-1", "root").await,
+            reader: admin.issue("reader", "reader-1", "root").await,
+            admin,
+        }
+    }
+
     /// Writes a claim, approves all that is held, and waits for the vectors.
     pub async fn publish(&self, text: &str, fields: Value) -> String {
         let id = self.writer.remember(text, fields).await;
@@ -221,6 +225,10 @@ pub struct User {
 }
 
 impl User {
+    pub fn new(url: &str, secret: &str) -> Self {
+        Self { client: Client::new(url, secret).unwrap(), secret: secret.to_owned() }
+    }
+
     pub fn key_id(&self) -> &str {
         self.secret.split('_').nth(2).unwrap()
     }
@@ -235,7 +243,7 @@ impl User {
 
     /// The same key, sent to another address.
     pub fn at(&self, url: &str) -> Self {
-        Self { client: Client::new(url, &self.secret).unwrap(), ..self.clone() }
+        Self::new(url, &self.secret)
     }
 
     /// The status and the body. Whatever was sent, a failure must be a problem document and not a 500.

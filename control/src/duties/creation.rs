@@ -6,9 +6,9 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use oml_api::{
-    ApiKey, Client, ClientError,
+    ApiKey,
     control::{CreatedTenant, NewTenant},
-    internal::Provision,
+    internal::{Act, Order},
 };
 use oml_domain::{
     Code, KeyId, Name, Refusal, TenantId,
@@ -16,12 +16,11 @@ use oml_domain::{
 };
 use tokio::sync::{oneshot, watch};
 
-use crate::Service;
+use crate::{Service, cells::Fault};
 
 const PROVISION_WITHIN: Duration = Duration::from_secs(20);
 /// The pauses before asking again a cell that was down or busy.
 const PROVISION_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
-const SWEEP_EVERY: Duration = Duration::from_secs(5);
 
 type Reply = oneshot::Sender<Result<CreatedTenant, Refusal>>;
 
@@ -50,8 +49,8 @@ impl Service {
         regions.dedup();
         let id = TenantId::from(uuid::Uuid::new_v4());
         let key = ApiKey::generate(Some(id));
-        let spec = TenantSpec { id, name, regions, operator, admin_key: key.id(), admin_key_hash: key.hash() };
-        let unsent = match self.create(spec, cell, request, &mut reply).await {
+        let spec = TenantSpec { id, name, regions, admin_key: Some(key.id()) };
+        let unsent = match self.create(spec, (&key, operator), cell, request, &mut reply).await {
             Ok(Tenant { spec, cell, .. }) => {
                 let admin_key = (spec.id == id).then(|| key.expose().to_owned());
                 let created =
@@ -75,6 +74,7 @@ impl Service {
     async fn create(
         &self,
         spec: TenantSpec,
+        (key, operator): (&ApiKey, KeyId),
         wanted: Option<Name>,
         request: Option<Request>,
         reply: &mut Reply,
@@ -82,15 +82,15 @@ impl Service {
         let id = spec.id;
         self.abandon(&spec.name).await?;
         let begun = self.node.write(request, |state| {
-            let cell = state.propose(&spec, wanted.as_ref())?.name.clone();
+            let cell = state.propose_among(&spec, wanted.as_ref(), |cell| self.notes.is_up(cell))?.name.clone();
             Ok(Change::BeginTenant { spec, cell })
         });
         if let Applied::Replayed(Subject::Tenant(earlier)) = begun.await? {
-            return Ok(self.find(earlier).await?.0);
+            return self.find(earlier);
         }
-        let (tenant, url) = self.find(id).await?;
+        let tenant = self.find(id)?;
         tokio::select! {
-            provisioned = self.provision(&tenant, &url) => provisioned?,
+            provisioned = self.provision(&tenant, key, operator) => provisioned?,
             () = reply.closed() => return Err(interrupted()),
             () = self.stopping.cancelled() => return Err(interrupted()),
         }
@@ -99,46 +99,36 @@ impl Service {
         Ok(tenant)
     }
 
-    /// A tenant, and its cell's internal URL.
-    async fn find(&self, id: TenantId) -> Result<(Tenant, String), Refusal> {
-        let state = self.node.read().await?;
-        let tenant = state.tenant(id).ok_or_else(interrupted)?;
-        Ok((tenant.clone(), state.cell(&tenant.cell).ok_or_else(interrupted)?.internal_url.clone()))
+    fn find(&self, id: TenantId) -> Result<Tenant, Refusal> {
+        self.node.local().tenant(id).cloned().ok_or_else(interrupted)
     }
 
-    async fn provision(&self, tenant: &Tenant, url: &str) -> Result<(), Refusal> {
-        let TenantSpec { id, name, operator, admin_key, admin_key_hash, .. } = tenant.spec.clone();
-        let order = Provision { tenant: id, name, epoch: tenant.epoch, operator, admin_key, admin_key_hash };
+    async fn provision(&self, tenant: &Tenant, key: &ApiKey, operator: KeyId) -> Result<(), Refusal> {
+        let (TenantSpec { id, name, .. }, cell) = (tenant.spec.clone(), self.cell(&tenant.cell)?);
+        let act = Act::Provision { name, admin_key: key.id(), admin_key_hash: key.hash() };
+        let order = Order { cell: cell.signer.id, tenant: id, epoch: tenant.epoch, operator: Some(operator), act };
         let attempts = async {
-            let client = Client::new(url, &self.cluster_token)?;
             for pause in PROVISION_PAUSES {
-                match client.provision(&order).await {
-                    Err(ClientError::Refused(problem)) if problem.status < 500 => return Err(problem.into()),
-                    Err(_) => tokio::time::sleep(pause).await,
-                    Ok(()) => return Ok(()),
+                match self.send(&cell, order.clone()).await {
+                    Err(Fault { is_final: false, .. }) => tokio::time::sleep(pause).await,
+                    outcome => return outcome,
                 }
             }
-            client.provision(&order).await
+            self.send(&cell, order.clone()).await
         };
         let fault = match tokio::time::timeout(PROVISION_WITHIN, attempts).await {
-            Ok(Ok(())) => return Ok(()),
-            Ok(Err(ClientError::Refused(problem))) if problem.code == Code::BadKey => {
-                "refused the cluster token".into()
-            }
-            Ok(Err(ClientError::Refused(problem))) => format!("answered `{}`", problem.code.as_str()),
-            Ok(Err(ClientError::Foreign(status))) => format!("answered with status {status}"),
-            Ok(Err(ClientError::Transport(_))) => "cannot be reached".into(),
-            Err(_) => "did not answer in time".into(),
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(fault)) => fault.detail,
+            Err(_) => format!("Cell `{}` did not answer in time.", cell.name),
         };
-        let cell = &tenant.cell;
-        tracing::warn!(tenant = %id, %cell, url, fault, "cannot provision a tenant");
-        Err(Refusal::unavailable(format!("Cell `{cell}` {fault}, so the tenant was not created. Try again.")))
+        tracing::warn!(tenant = %id, fault, "cannot provision a tenant");
+        Err(Refusal::unavailable(format!("{fault} The tenant was not created. Try again.")))
     }
 
     /// Undoes the unfinished creation of `name`, if there is one. The caller has claimed the name.
     async fn abandon(&self, name: &Name) -> Result<(), Refusal> {
         let state = self.node.read().await?;
-        if let Some(tenant) = state.tenant_named(name).filter(|tenant| tenant.state == TenantState::Creating) {
+        if let Some(tenant) = state.tenant_named(name).ok().filter(|tenant| tenant.state() == TenantState::Creating) {
             self.node.change(Change::AbandonTenant { tenant: tenant.spec.id }).await?;
             tracing::info!(tenant = %tenant.spec.id, cell = %tenant.cell, "undid an unfinished creation");
         }
@@ -147,21 +137,13 @@ impl Service {
 
     /// Undoes every creation that no task is running.
     pub async fn sweep(&self) -> Result<(), Refusal> {
-        let state = self.node.read().await?;
-        let unfinished = state.creating().filter_map(|id| state.tenant(id));
+        let state = self.node.local();
+        let unfinished = state.busy().filter(|tenant| tenant.state() == TenantState::Creating);
         let claims: Vec<_> = unfinished.filter_map(|tenant| self.names.try_claim(&tenant.spec.name)).collect();
         for claim in claims {
             self.abandon(&claim.name).await?;
         }
         Ok(())
-    }
-
-    pub async fn keep_sweeping(self: Arc<Self>) {
-        while self.stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_some() {
-            if let Err(refusal) = self.sweep().await {
-                tracing::warn!(code = refusal.code.as_str(), "cannot undo unfinished creations yet");
-            }
-        }
     }
 }
 

@@ -17,7 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::{log::Log, machine::Machine};
 
 /// Raised whenever an older build would misread what this one writes.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const FILE: &str = "raft.redb";
 const CACHE_BYTES: usize = 16 << 20;
 
@@ -35,6 +35,11 @@ impl Store {
         let dir = dir.to_owned();
         let database = tokio::task::spawn_blocking(move || open(&dir)).await??;
         Ok(Self(Arc::new(RwLock::new(Some(database)))))
+    }
+
+    /// Drawn when the file is made, so that no node comes back under an id whose promises it has forgotten.
+    pub async fn node_id(&self) -> anyhow::Result<u64> {
+        Ok(self.read(|transaction| get(&transaction.open_table(VALUES)?, "node")?.context("it has no node id")).await?)
     }
 
     pub async fn close(&self) -> anyhow::Result<()> {
@@ -86,6 +91,7 @@ fn open(dir: &Path) -> anyhow::Result<Database> {
         None => {
             transaction.open_table(ENTRIES)?;
             put(&transaction, "format", &FORMAT)?;
+            put(&transaction, "node", &u64::from_le_bytes(oml_api::crypto::random()))?;
             transaction.commit()?;
             // A flushed file is still lost in a power cut unless its name is flushed too.
             fs::File::open(dir)?.sync_all()?;

@@ -1,5 +1,4 @@
 use futures::future::join_all;
-use oml_api::control::MapQuery;
 use oml_domain::placement::TenantState;
 
 use super::*;
@@ -9,21 +8,24 @@ async fn a_tenant_is_provisioned_and_mapped_and_its_secret_is_not_kept() {
     let World { control, cell, key, dir } = World::start().await;
     let created = control.operator.create_tenant(&tenant("Acme")).await.unwrap();
     let admin: ApiKey = created.admin_key.unwrap().parse().unwrap();
-    assert_eq!((admin.tenant(), admin.id()), (Some(created.id), created.admin_key_id));
+    assert_eq!((admin.tenant(), admin.id()), (Some(created.id), created.admin_key_id.unwrap()));
 
     let (admin_key, admin_key_hash) = (admin.id(), admin.hash());
-    let order =
-        Provision { tenant: created.id, name: name("acme"), epoch: 1, operator: key.id(), admin_key, admin_key_hash };
-    assert_eq!(*cell.orders.borrow(), [order]);
+    let act = Act::Provision { name: name("acme"), admin_key, admin_key_hash };
+    let signer = signer_of(&sha256(&[b"cell-1"]).0);
+    assert_eq!(
+        cell.provisions(),
+        [Order { cell: signer.id, tenant: created.id, epoch: 1, operator: Some(key.id()), act }]
+    );
     let shown: serde_json::Value = control.operator.get("/v1/tenants/acme", &()).await.unwrap();
     assert_eq!((&shown["cell"], &shown["epoch"], &shown["state"]), (&"cell-1".into(), &1.into(), &"active".into()));
     assert!(shown.get("move").unwrap().is_null());
-    assert_eq!(control.router.map(&MapQuery::default()).await.unwrap().tenants[0].id, created.id);
+    assert_eq!(control.map(&MapQuery::default()).await.unwrap().tenants[0].id, created.id);
 
     control.stop().await;
     let stored = std::fs::read(dir.path().join("raft.redb")).unwrap();
     let stored = String::from_utf8_lossy(&stored);
-    assert!(stored.contains(&admin_key_hash.to_string()));
+    assert!(stored.contains(&admin_key.to_string()) && !stored.contains(SECRET));
     assert!(!stored.contains(admin.expose()) && !stored.contains(key.expose()) && !stored.contains(TOKEN));
 }
 
@@ -32,7 +34,7 @@ async fn racing_creations_respect_names_regions_and_capacity() {
     let world = World::start().await;
     let operator = &world.control.operator;
     for cell in ["us-1", "us-2"] {
-        operator.add_cell(&NewCell { capacity: Some(2), ..world.cell.called(cell, "us") }).await.unwrap();
+        operator.add_cell(&NewCell { capacity: Some(2), ..world.cell.called(cell, "us").await }).await.unwrap();
     }
     let race = async |names: [&str; 5], region| {
         let wanted = names.map(|called| NewTenant { regions: vec![name(region)], ..tenant(called) });
@@ -52,10 +54,10 @@ async fn a_repeated_request_gets_the_same_ids_and_no_secret() {
     let (a, b) = tokio::try_join!(keyed.create_tenant(&acme), keyed.create_tenant(&acme)).unwrap();
     assert_eq!((a.id, a.admin_key_id), (b.id, b.admin_key_id));
     assert_ne!(a.admin_key.is_some(), b.admin_key.is_some());
-    assert_eq!(world.cell.orders.borrow().len(), 1);
+    assert_eq!(world.cell.provisions().len(), 1);
 
     assert_eq!(refused(keyed.create_tenant(&tenant("other")).await).code, Code::IdempotencyConflict);
-    assert_eq!(refused(keyed.add_cell(&world.cell.called("cell-2", "eu")).await).code, Code::IdempotencyConflict);
+    assert_eq!(refused(keyed.add_cell(&world.cell.called("cell-2", "eu").await).await).code, Code::IdempotencyConflict);
     assert_eq!(refused(keyed.with_idempotency_key(&"k".repeat(256)).create_tenant(&acme).await).status, 422);
 }
 
@@ -69,7 +71,7 @@ async fn a_creation_that_the_cell_fails_leaves_nothing() {
         assert!(problem.status == 503 && problem.detail.contains(words), "{problem:?}");
         assert!(world.control.tenant_names().await.is_empty());
     }
-    assert_eq!(world.cell.orders.borrow().len(), 1 + 3, "only a passing fault is worth asking again");
+    assert_eq!(world.cell.provisions().len(), 1 + 3, "only a passing fault is worth asking again");
     world.cell.mood.send_replace(Mood::Willing);
     assert!(keyed.create_tenant(&tenant("acme")).await.unwrap().admin_key.is_some());
 }
@@ -83,7 +85,7 @@ async fn a_caller_that_hangs_up_does_not_hold_the_name() {
         world.cell.has_orders(1).await;
         world.control.service.sweep().await.unwrap();
         assert_eq!(operator.tenant(&acme.name).await.unwrap().state, TenantState::Creating);
-        assert!(world.control.router.map(&MapQuery::default()).await.unwrap().tenants.is_empty());
+        assert!(world.control.map(&MapQuery::default()).await.unwrap().tenants.is_empty());
     };
     tokio::select! {
         _ = operator.create_tenant(&acme) => panic!("the cell has not answered"),

@@ -1,22 +1,27 @@
 //! The control plane on real sockets, in front of a mock cell.
 
 mod creating;
+mod members;
 mod restarts;
 mod routes;
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use axum::{
     Json, Router,
     http::{HeaderMap, header::AUTHORIZATION},
-    routing::post,
+    routing::{get, post},
 };
 use oml_api::{
     ApiKey, Client, ClientError, Paging, Problem,
-    control::{NewCell, NewTenant},
-    internal::{PROVISION_PATH, Provision},
+    authority::{Authority, Signed},
+    control::{MapQuery, MapUpdate, NewCell, NewTenant},
+    crypto::sha256,
+    internal::*,
+    journal::signer_of,
+    server::Query,
 };
-use oml_domain::{Code, Name, Refusal};
+use oml_domain::{Code, Name, Refusal, tenure::Tenure};
 use tempfile::TempDir;
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -24,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{Config, Control, Service};
 
 const TOKEN: &str = "the cluster's token";
+const SECRET: &str = "a secret that only control nodes have";
 
 fn name(name: &str) -> Name {
     name.parse().unwrap()
@@ -55,35 +61,76 @@ enum Mood {
     Refusing(Code),
 }
 
+/// Any number of cells that provision tenants, and do nothing else.
 struct MockCell {
-    url: String,
     mood: watch::Sender<Mood>,
-    orders: watch::Receiver<Vec<Provision>>,
+    orders: watch::Sender<Vec<Order>>,
+    urls: tokio::sync::Mutex<HashMap<String, String>>,
 }
 
 impl MockCell {
-    async fn start() -> Self {
-        let ((listener, url), (mood, mut moods)) = (listen().await, watch::channel(Mood::Willing));
-        let (record, orders) = watch::channel(Vec::new());
-        let provision = move |headers: HeaderMap, Json(order): Json<Provision>| async move {
-            assert_eq!(headers[AUTHORIZATION], format!("Bearer {TOKEN}"));
-            record.send_modify(|orders| orders.push(order));
-            match *moods.wait_for(|mood| *mood != Mood::Stalled).await.unwrap() {
-                Mood::Refusing(code) => Err(Problem::from(Refusal::new(code, "No."))),
-                _ => Ok(()),
-            }
-        };
-        tokio::spawn(axum::serve(listener, Router::new().route(PROVISION_PATH, post(provision))).into_future());
-        Self { url, mood, orders }
+    fn new() -> Self {
+        Self { mood: watch::Sender::new(Mood::Willing), orders: watch::Sender::default(), urls: Default::default() }
     }
 
-    fn called(&self, called: &str, region: &str) -> NewCell {
-        let (urls, internal_url) = (vec![self.url.clone()], self.url.clone());
-        NewCell { name: name(called), region: name(region), urls, internal_url, weight: None, capacity: None }
+    async fn start(&self, called: &str) -> String {
+        let ((listener, url), mut moods, record, orders) =
+            (listen().await, self.mood.subscribe(), self.orders.clone(), self.orders.clone());
+        let signer = signer_of(&sha256(&[called.as_bytes()]).0);
+        let (id, site) = (signer.id, Site { signer, standby: false, generation: 0, lost: false });
+        let obey = move |headers: HeaderMap, Json(order): Json<Signed<Order>>| async move {
+            assert_eq!(headers[AUTHORIZATION], format!("Bearer {TOKEN}"));
+            record.send_modify(|orders| orders.push(Authority::new(SECRET).public_key().open(&order).unwrap()));
+            match *moods.wait_for(|mood| *mood != Mood::Stalled).await.unwrap() {
+                Mood::Refusing(code) => Err(Problem::from(Refusal::new(code, "No."))),
+                _ => Ok(Json(Report::default())),
+            }
+        };
+        let roll = move |Query(RollQuery { after }): Query<RollQuery>| async move {
+            let entry = |order: &Order| RollEntry {
+                tenant: order.tenant,
+                epoch: 1,
+                tenure: Tenure::Serving,
+                head: Mark::default(),
+            };
+            Json(
+                orders
+                    .borrow()
+                    .iter()
+                    .filter(|order| order.cell == id && after.is_none())
+                    .map(entry)
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let routes = Router::new().route(ORDERS_PATH, post(obey)).route(ROLL_PATH, get(roll));
+        let routes = routes.route(SITE_PATH, get(Json(site))).route(ATTEST_PATH, post("[]"));
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        url
+    }
+
+    fn provisions(&self) -> Vec<Order> {
+        self.orders.borrow().iter().filter(|order| matches!(order.act, Act::Provision { .. })).cloned().collect()
+    }
+
+    async fn called(&self, called: &str, region: &str) -> NewCell {
+        let internal_url = self.urls.lock().await.entry(called.to_owned()).or_insert(self.start(called).await).clone();
+        let urls = vec![internal_url.clone()];
+        NewCell {
+            name: name(called),
+            region: name(region),
+            urls,
+            internal_url,
+            weight: None,
+            capacity: None,
+            standby: None,
+        }
     }
 
     async fn has_orders(&self, count: usize) {
-        self.orders.clone().wait_for(|orders| orders.len() >= count).await.unwrap();
+        let mut orders = self.orders.subscribe();
+        while self.provisions().len() < count {
+            orders.changed().await.unwrap();
+        }
     }
 }
 
@@ -97,9 +144,21 @@ struct Running {
 
 impl Running {
     async fn start(dir: &Path, key: &ApiKey, configured: bool) -> Self {
-        let operator = configured.then(|| (key.id(), key.hash()));
-        let control = Control::open(Config { dir: dir.into(), cluster_token: TOKEN.into(), operator }).await.unwrap();
-        let ((listener, url), shutdown, service) = (listen().await, CancellationToken::new(), control.0.clone());
+        Self::among(dir, key, configured, listen().await, &[]).await
+    }
+
+    async fn among(
+        dir: &Path,
+        key: &ApiKey,
+        configured: bool,
+        (listener, url): (TcpListener, String),
+        peers: &[String],
+    ) -> Self {
+        let (operator, peers) = (configured.then(|| (key.id(), key.hash())), peers.to_vec());
+        let config =
+            Config { dir: dir.into(), cluster_token: TOKEN.into(), control_secret: SECRET.into(), operator, peers };
+        let control = Control::open(config).await.unwrap();
+        let (shutdown, service) = (CancellationToken::new(), control.service.clone());
         let served = tokio::spawn(control.serve(listener, shutdown.clone()));
         let operator = Client::new(&url, key.expose()).unwrap();
         Self { router: operator.with_token(TOKEN), operator, service, shutdown, served }
@@ -108,6 +167,10 @@ impl Running {
     async fn stop(self) {
         self.shutdown.cancel();
         self.served.await.unwrap().unwrap();
+    }
+
+    async fn map(&self, query: &MapQuery) -> Result<MapUpdate, ClientError> {
+        Ok(Authority::new(SECRET).public_key().open(&self.router.map(query).await?).unwrap())
     }
 
     async fn tenant_names(&self) -> Vec<String> {
@@ -126,9 +189,9 @@ struct World {
 
 impl World {
     async fn start() -> Self {
-        let (dir, key, cell) = (TempDir::new().unwrap(), ApiKey::generate(None), MockCell::start().await);
+        let (dir, key, cell) = (TempDir::new().unwrap(), ApiKey::generate(None), MockCell::new());
         let control = Running::start(dir.path(), &key, true).await;
-        control.operator.add_cell(&cell.called("cell-1", "eu")).await.unwrap();
+        control.operator.add_cell(&cell.called("cell-1", "eu").await).await.unwrap();
         Self { control, cell, key, dir }
     }
 }

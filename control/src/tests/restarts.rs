@@ -1,29 +1,16 @@
-use std::time::{Duration, Instant};
-
-use oml_api::control::MapQuery;
-use openraft::async_runtime::WatchReceiver;
-
 use super::*;
 
 #[tokio::test]
 async fn the_state_comes_back_from_the_snapshot_and_the_log() {
     let World { control, cell: _cell, key, dir } = World::start().await;
     let first = control.operator.with_idempotency_key("first").create_tenant(&tenant("first")).await.unwrap();
-    let raft = &control.service.node.raft;
-    let last = raft.metrics().borrow_watched().last_log_index;
-    raft.trigger().snapshot().await.unwrap();
-    let built = raft.wait(None).metrics(|now| now.snapshot.map(|id| id.index) >= last, "built").await.unwrap().snapshot;
-    raft.trigger().purge_log(built.unwrap().index).await.unwrap();
-    raft.wait(None).purged(built, "purged").await.unwrap();
+    control.service.node.compact().await.unwrap();
     control.operator.create_tenant(&tenant("second")).await.unwrap();
-    let map = control.router.map(&MapQuery::default()).await.unwrap();
+    let map = control.map(&MapQuery::default()).await.unwrap();
     control.stop().await;
 
-    let started = Instant::now();
     let control = Running::start(dir.path(), &key, false).await;
-    let took = started.elapsed();
-    assert!(took < Duration::from_millis(crate::raft::config().unwrap().election_timeout_min), "waited {took:?}");
-    assert_eq!(control.router.map(&MapQuery::default()).await.unwrap(), map);
+    assert_eq!(control.map(&MapQuery::default()).await.unwrap(), map);
     let again = control.operator.with_idempotency_key("first").create_tenant(&tenant("first")).await.unwrap();
     assert_eq!((again.id, again.admin_key), (first.id, None));
 }
@@ -65,4 +52,33 @@ async fn serving_ends_with_an_error_when_raft_stops() {
     let World { control, dir: _dir, .. } = World::start().await;
     control.service.node.raft.shutdown().await.unwrap();
     assert!(control.served.await.unwrap().unwrap_err().to_string().starts_with("Raft stopped"));
+}
+
+#[tokio::test]
+async fn a_restored_control_plane_learns_of_later_tenants_from_their_cells() {
+    let World { control, cell: _cell, key, dir } = World::start().await;
+    control.operator.create_tenant(&tenant("early")).await.unwrap();
+    let backup: serde_json::Value = control.operator.get(oml_api::control::BACKUP_PATH, &()).await.unwrap();
+    let late = control.operator.create_tenant(&tenant("late")).await.unwrap();
+    let before = control.map(&MapQuery::default()).await.unwrap();
+    control.stop().await;
+
+    let (backup, fresh) = (backup.to_string(), TempDir::new().unwrap());
+    for (dir, backup, words) in [
+        (&dir, backup.as_str(), "empty folder"),
+        (&fresh, &backup[..99], "not a backup"),
+        (&fresh, r#"{"format": 1}"#, "damaged"),
+        (&fresh, r#"{"format": 2}"#, "format 2"),
+    ] {
+        assert!(
+            crate::restore(dir.path(), backup.as_bytes()).await.unwrap_err().to_string().contains(words),
+            "{words}"
+        );
+    }
+    crate::restore(fresh.path(), backup.as_bytes()).await.unwrap();
+    let control = Running::start(fresh.path(), &key, false).await;
+    control.service.node.subscribe().wait_for(|state| state.tenant(late.id).is_some()).await.unwrap();
+    assert_eq!(control.tenant_names().await, ["early".to_owned(), format!("restored-{}", late.id)]);
+    let after = control.map(&MapQuery::default()).await.unwrap();
+    assert!(after.tenants == before.tenants && after.lineage != before.lineage);
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use axum::http::Method;
-use oml_api::control::{MapQuery, openapi};
+use oml_api::control::openapi;
 use serde_json::{Value, json};
 
 use super::*;
@@ -17,20 +17,28 @@ async fn every_documented_route_is_served_and_only_to_operators() {
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             routes += 1;
+            let named = if path.starts_with("/v1/cells") { "cell-1" } else { "acme" };
+            let (method, path) = (method.to_uppercase().parse::<Method>().unwrap(), path.replace("{name}", named));
+            let call = |client: &Client| Client::send(client.request(method.clone(), &path).body(r#"{"misspelt": 1}"#));
+            if path.starts_with("/v1/witness") {
+                assert_eq!(
+                    (&operation["security"], refused(call(&operator.with_token("")).await).status),
+                    (&json!([]), 404)
+                );
+                continue;
+            }
             assert_eq!(operation["security"], json!([{"key": []}]));
-            let (method, path) = (method.to_uppercase().parse::<Method>().unwrap(), path.replace("{name}", "acme"));
-            let call = |client: &Client| Client::send(client.request(method.clone(), &path));
             for (token, status) in [("", 401), ("nonsense", 401), (TOKEN, 401), (stranger.expose(), 401), (&admin, 403)]
             {
                 assert_eq!(refused(call(&operator.with_token(token)).await).status, status, "{method} {path}");
             }
             match method {
                 Method::GET => assert_eq!(call(operator).await.unwrap().status(), 200),
-                _ => assert!(refused(call(operator).await).detail.contains("missing field `name`")),
+                _ => assert!(refused(call(operator).await).detail.contains("unknown field `misspelt`")),
             }
         }
     }
-    assert_eq!(routes, 5);
+    assert_eq!(routes, 24);
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         let pointer = reference.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer} is not defined");
@@ -41,8 +49,9 @@ async fn every_documented_route_is_served_and_only_to_operators() {
 async fn bad_input_is_refused_by_name_and_changes_nothing() {
     let world = World::start().await;
     let (operator, before) = (&world.control.operator, world.control.service.node.read().await.unwrap());
+    let good = world.cell.called("cell-2", "eu").await;
     let cell = |field: &str, value: Value| {
-        let mut cell = json!(world.cell.called("cell-2", "eu"));
+        let mut cell = json!(good);
         cell[field] = value;
         ("/v1/cells", cell.to_string(), 422, field.to_owned())
     };
@@ -90,7 +99,7 @@ async fn lists_and_the_map_come_in_pages() {
     let mut created = Vec::new();
     for called in ["c", "a", "d", "b"] {
         created.push(operator.create_tenant(&tenant(called)).await.unwrap().id);
-        operator.add_cell(&world.cell.called(called, "eu")).await.unwrap();
+        operator.add_cell(&world.cell.called(called, "eu").await).await.unwrap();
     }
     let first = operator.tenants(&Paging { cursor: None, limit: Some(2) }).await.unwrap();
     let rest = Paging { cursor: first.next, limit: Some(2) };
@@ -109,7 +118,7 @@ async fn lists_and_the_map_come_in_pages() {
 #[tokio::test]
 async fn the_map_waits_for_a_change_and_sends_only_that() {
     let world = World::start().await;
-    let Running { operator, router, .. } = &world.control;
+    let (router, operator) = (&world.control, &world.control.operator);
     for stranger in [operator.clone(), operator.with_token(&TOKEN[1..]), operator.with_token("")] {
         assert_eq!(refused(stranger.map(&MapQuery::default()).await).status, 401);
     }

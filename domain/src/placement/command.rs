@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CellSpec, CellState, Request, Subject, TenantSpec};
-use crate::{Digest, KeyId, Name, TenantId, Timestamp};
+use super::{CellSpec, CellState, Holding, Placement, Request, Seen, Subject, TenantSpec};
+use crate::{Digest, Epoch, KeyId, Name, Seq, TenantId, Timestamp};
 
 /// A change, with everything that a voter may not find out for itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,14 +24,40 @@ pub enum Change {
     Found {
         lineage: u64,
     },
+    /// Founds a new history on a backup.
+    Restore {
+        lineage: u64,
+        state: Box<Placement>,
+    },
+    /// Takes in what a cell holds that a restored state did not know of.
+    Reconcile {
+        cell: Name,
+        holdings: Vec<Holding>,
+    },
     /// Replaces the operator keys.
     SetOperators {
         keys: Vec<(KeyId, Digest)>,
     },
-    RegisterCell(CellSpec),
+    RegisterCell(Box<CellSpec>),
     SetCellState {
         cell: Name,
         state: CellState,
+    },
+    /// With `force`, without waiting for the cell to purge what was deleted or has left.
+    RemoveCell {
+        cell: Name,
+        force: bool,
+    },
+    /// Puts a cell's standby in its place. The journals of the tenants in `short` are behind the witness there.
+    FailOver {
+        cell: Name,
+        generation: i64,
+        short: Vec<TenantId>,
+        operator: KeyId,
+    },
+    Promoted {
+        cell: Name,
+        generation: i64,
     },
     /// Reserves a name and a place. The leader chooses the cell, so that voters need not hash alike.
     BeginTenant {
@@ -50,6 +76,62 @@ pub enum Change {
     WithdrawTenant {
         tenant: TenantId,
     },
+    /// With no operator, it is a drain that asks.
+    Ask {
+        tenant: TenantId,
+        wish: Wish,
+        operator: Option<KeyId>,
+    },
+    /// It does nothing if the tenant has left `cell` or `epoch` since the step was taken.
+    Report {
+        tenant: TenantId,
+        cell: Name,
+        epoch: Epoch,
+        step: Step,
+    },
+    /// Checkpoints that extend the last ones, each with the epoch at which that was checked.
+    Witness {
+        cell: Name,
+        checkpoints: Vec<(TenantId, Epoch, Seen)>,
+    },
+}
+
+/// What an operator wants for a tenant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    Move { to: Name },
+    Abort,
+    Suspend,
+    Resume,
+    Acknowledge,
+    Delete,
+}
+
+/// What the leader has done or found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// The source is frozen at this head, and the target has the same.
+    Verified {
+        head: (Seq, Digest),
+    },
+    Activated,
+    /// The move cannot reach its commit.
+    Failed {
+        reason: String,
+    },
+    /// The target refuses to be activated, and has lost its copy, so the tenant goes back to its frozen source.
+    Returned {
+        reason: String,
+    },
+    Done,
+    /// The journal does not extend what was witnessed.
+    Diverged,
+    /// The cell is sending the tenant, but no move is running.
+    Stranded,
+    /// A stray copy has the tenant's own epoch, so its purge needs the next.
+    Strayed,
 }
 
 /// What a command that was not refused did.
@@ -64,15 +146,6 @@ pub enum Applied {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.change {
-            Change::Found { .. } => write!(f, "found the cluster"),
-            Change::SetOperators { .. } => write!(f, "set the operator keys"),
-            Change::RegisterCell(spec) => write!(f, "register cell {}", spec.name),
-            Change::SetCellState { cell, state } => write!(f, "make cell {cell} {}", state.as_str()),
-            Change::BeginTenant { spec, cell } => write!(f, "begin tenant {} in cell {cell}", spec.id),
-            Change::ActivateTenant { tenant } => write!(f, "activate tenant {tenant}"),
-            Change::AbandonTenant { tenant } => write!(f, "abandon tenant {tenant}"),
-            Change::WithdrawTenant { tenant } => write!(f, "withdraw tenant {tenant}"),
-        }
+        write!(f, "the command of {}", self.at)
     }
 }

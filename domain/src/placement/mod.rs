@@ -4,15 +4,21 @@
 
 mod cell;
 mod command;
+mod duties;
+mod fleet;
 mod proposal;
 mod receipts;
+mod restore;
 mod state;
 mod tenant;
 #[cfg(test)]
 mod tests;
+mod witness;
 
-pub use cell::{Cell, CellSpec, CellState};
-pub use command::{Applied, Change, Command};
+pub use cell::{Cell, CellSpec, CellState, Site};
+pub use command::{Applied, Change, Command, Step, Wish};
+pub use proposal::{Plan, PlannedMove, Stuck};
 pub use receipts::{Request, Subject};
 pub use state::{Placement, Version};
-pub use tenant::{Tenant, TenantSpec, TenantState};
+pub use tenant::{Duty, MoveOutcome, Seen, Task, Tenant, TenantSpec, TenantState};
+pub use witness::{Finding, Holding};

@@ -1,4 +1,4 @@
-//! The replicated state, and how each command changes it.
+//! The replicated state, its indexes, and which rule each command goes to.
 
 use std::ops::Bound;
 
@@ -6,10 +6,10 @@ use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Applied, Cell, CellSpec, CellState, Change, Command, Request, Subject, Tenant, TenantSpec, TenantState,
+    Applied, Cell, Change, Command, Request, Subject, Task, Tenant,
     receipts::{Receipt, Receipts},
 };
-use crate::{Code, Digest, KeyId, Name, Refusal, TenantId, Timestamp};
+use crate::{Code, Digest, Epoch, KeyId, Name, Refusal, TenantId, Timestamp};
 
 /// Counts the changes that routers must hear of.
 pub type Version = u64;
@@ -18,15 +18,18 @@ pub type Version = u64;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Placement {
-    lineage: Option<u64>,
-    version: Version,
+    pub(super) lineage: Option<u64>,
+    pub(super) version: Version,
     operators: Vec<(KeyId, Digest)>,
-    cells: OrdMap<Name, Cell>,
+    pub(super) cells: OrdMap<Name, Cell>,
     tenants: OrdMap<TenantId, Tenant>,
+    /// The tenants that were deleted, with the version that told routers so. Any copy that turns up is purged.
+    pub(super) deleted: OrdMap<TenantId, Version>,
     receipts: Receipts,
-    // The rest are indexes of `tenants`.
+    // The rest are indexes.
     names: OrdMap<Name, TenantId>,
-    creating: OrdSet<TenantId>,
+    residents: OrdSet<(Name, TenantId)>,
+    busy: OrdSet<TenantId>,
     routes: OrdMap<Version, TenantId>,
 }
 
@@ -44,8 +47,8 @@ impl Placement {
         self.operators.iter().find(|(id, _)| *id == key).map(|(_, hash)| *hash)
     }
 
-    pub fn cell(&self, name: &Name) -> Option<&Cell> {
-        self.cells.get(name)
+    pub fn cell(&self, name: &Name) -> Result<&Cell, Refusal> {
+        self.cells.get(name).ok_or_else(|| Refusal::not_found(format_args!("cell `{name}`")))
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
@@ -56,8 +59,9 @@ impl Placement {
         self.tenants.get(&id)
     }
 
-    pub fn tenant_named(&self, name: &Name) -> Option<&Tenant> {
-        self.tenant(*self.names.get(name)?)
+    pub fn tenant_named(&self, name: &Name) -> Result<&Tenant, Refusal> {
+        let tenant = self.names.get(name).and_then(|id| self.tenant(*id));
+        tenant.ok_or_else(|| Refusal::not_found(format_args!("tenant `{name}`")))
     }
 
     /// Tenants in order of name.
@@ -66,14 +70,23 @@ impl Placement {
         self.names.range((from, Bound::Unbounded)).filter_map(|(_, id)| self.tenant(*id))
     }
 
-    /// The creations that are neither finished nor undone.
-    pub fn creating(&self) -> impl Iterator<Item = TenantId> {
-        self.creating.iter().copied()
+    /// The tenants that a cell owns.
+    pub fn residents(&self, cell: &Name) -> impl Iterator<Item = &Tenant> + use<'_> {
+        let [first, last] = [uuid::Uuid::nil(), uuid::Uuid::max()].map(|id| (cell.clone(), TenantId::from(id)));
+        self.residents.range(first..=last).filter_map(|(_, id)| self.tenant(*id))
     }
 
-    /// The tenants whose route changed after `version`, oldest change first.
-    pub fn routed_after(&self, version: Version) -> impl Iterator<Item = &Tenant> {
-        self.routes.range((Bound::Excluded(version), Bound::Unbounded)).filter_map(|(_, id)| self.tenant(*id))
+    /// The tenants that have a duty.
+    pub fn busy(&self) -> impl Iterator<Item = &Tenant> {
+        self.busy.iter().filter_map(|id| self.tenant(*id))
+    }
+
+    /// The routes that changed after `version`, oldest change first. A deleted tenant has no cell and no epoch.
+    pub fn routed_after(&self, version: Version) -> impl Iterator<Item = (Version, TenantId, Option<(&Name, Epoch)>)> {
+        self.routes.range((Bound::Excluded(version), Bound::Unbounded)).map(|(version, id)| {
+            let tenant = self.tenant(*id).filter(|tenant| tenant.task() != Some(&Task::Delete));
+            (*version, *id, tenant.map(|tenant| (&tenant.cell, tenant.placed_at)))
+        })
     }
 
     /// What an earlier request with the same idempotency key made. A creation that was undone made nothing.
@@ -103,13 +116,25 @@ impl Placement {
         };
         let changed = match change {
             Change::Found { lineage } => self.lineage.is_none() && replace(&mut self.lineage, Some(lineage)),
+            Change::Restore { lineage, state } => self.restore(lineage, *state)?,
+            Change::Reconcile { cell, holdings } => self.reconcile(&cell, holdings, at)?,
             Change::SetOperators { keys } => replace(&mut self.operators, keys),
-            Change::RegisterCell(spec) => self.register(spec)?,
+            Change::RegisterCell(spec) => self.register(*spec)?,
             Change::SetCellState { cell, state } => self.set_state(&cell, state)?,
-            Change::BeginTenant { spec, cell } => self.begin(spec, cell, at).map(|()| true)?,
+            Change::RemoveCell { cell, force } => self.remove_cell(&cell, force)?,
+            Change::FailOver { cell, generation, short, operator } => {
+                self.fail_over(&cell, generation, short, operator, at)?
+            }
+            Change::Promoted { cell, generation } => self.promoted(&cell, generation),
+            Change::BeginTenant { spec, cell } => self.begin(spec, cell, at)?,
             Change::ActivateTenant { tenant } => self.activate(tenant)?,
-            Change::AbandonTenant { tenant } => self.creating.contains(&tenant) && self.remove(tenant),
-            Change::WithdrawTenant { tenant } => self.remove(tenant),
+            Change::AbandonTenant { tenant } => {
+                self.tenant(tenant).and_then(Tenant::task) == Some(&Task::Create) && self.bury(tenant)
+            }
+            Change::WithdrawTenant { tenant } => self.bury(tenant),
+            Change::Ask { tenant, wish, operator } => self.ask(tenant, wish, operator, at)?,
+            Change::Report { tenant, cell, epoch, step } => self.report(tenant, (&cell, epoch), step, at),
+            Change::Witness { cell, checkpoints } => self.witness(&cell, checkpoints),
         };
         match request.zip(subject) {
             Some((request, subject)) => self.receipts.insert(Receipt { request, subject, at }),
@@ -120,68 +145,61 @@ impl Placement {
         Ok(Applied::Changed)
     }
 
-    fn register(&mut self, spec: CellSpec) -> Result<bool, Refusal> {
-        let old = self.cells.get(&spec.name);
-        let cell = Cell::register(spec, old)?;
-        if old == Some(&cell) {
-            return Ok(false);
-        }
-        self.version += 1;
-        self.cells.insert(cell.name.clone(), cell);
-        Ok(true)
-    }
-
-    fn set_state(&mut self, name: &Name, state: CellState) -> Result<bool, Refusal> {
-        let cell = self.cells.get_mut(name).ok_or_else(|| Refusal::not_found(format_args!("cell `{name}`")))?;
-        Ok(replace(&mut cell.state, state))
-    }
-
-    fn begin(&mut self, spec: TenantSpec, cell: Name, created_at: Timestamp) -> Result<(), Refusal> {
-        self.propose(&spec, Some(&cell))?;
-        if let Some(cell) = self.cells.get_mut(&cell) {
-            cell.tenants += 1;
-        }
-        self.insert(Tenant { spec, cell, epoch: 1, state: TenantState::Creating, created_at, routed_at: 0 });
-        Ok(())
-    }
-
-    fn activate(&mut self, id: TenantId) -> Result<bool, Refusal> {
-        let undone = || Refusal::unavailable("The creation was interrupted and undone. Try again.");
-        let tenant = self.tenants.get_mut(&id).ok_or_else(undone)?;
-        if self.creating.remove(&id).is_none() {
-            return Ok(false);
-        }
-        self.version += 1;
-        (tenant.state, tenant.routed_at) = (TenantState::Active, self.version);
-        self.routes.insert(self.version, id);
-        Ok(true)
-    }
-
-    fn insert(&mut self, tenant: Tenant) {
+    /// Stores a tenant in place of its earlier self.
+    pub(super) fn put(&mut self, tenant: Tenant) {
         let id = tenant.spec.id;
-        match tenant.state {
-            TenantState::Creating => self.creating.insert(id),
-            TenantState::Active => self.routes.insert(tenant.routed_at, id),
-        };
+        self.take(id);
+        self.count(&tenant, 1);
         self.names.insert(tenant.spec.name.clone(), id);
+        self.residents.insert((tenant.cell.clone(), id));
+        self.busy.extend(tenant.duty.as_ref().map(|_| id));
+        self.route(tenant.routed_at, id);
         self.tenants.insert(id, tenant);
     }
 
-    /// Routers are not told: nobody holds a key that names this tenant.
-    fn remove(&mut self, id: TenantId) -> bool {
-        let Some(tenant) = self.tenants.remove(&id) else { return false };
-        self.names.remove(&tenant.spec.name);
-        self.creating.remove(&id);
-        self.routes.remove(&tenant.routed_at);
-        if let Some(cell) = self.cells.get_mut(&tenant.cell) {
-            cell.tenants -= 1;
-        }
+    /// Stores a tenant whose route has changed.
+    pub(super) fn reroute(&mut self, tenant: Tenant) {
+        self.version += 1;
+        self.put(Tenant { routed_at: self.version, ..tenant });
+    }
+
+    /// Forgets all of a tenant but its id.
+    pub(super) fn bury(&mut self, id: TenantId) -> bool {
+        let Some(tenant) = self.take(id) else { return false };
+        self.version += u64::from(tenant.routed_at > 0);
+        let version = if tenant.routed_at > 0 { self.version } else { 0 };
+        self.deleted.insert(id, version);
+        self.route(version, id);
         true
+    }
+
+    fn take(&mut self, id: TenantId) -> Option<Tenant> {
+        let tenant = self.tenants.remove(&id)?;
+        self.count(&tenant, -1);
+        self.names.remove(&tenant.spec.name);
+        self.residents.remove(&(tenant.cell.clone(), id));
+        self.busy.remove(&id);
+        self.routes.remove(&tenant.routed_at);
+        Some(tenant)
+    }
+
+    fn route(&mut self, version: Version, id: TenantId) {
+        if version > 0 {
+            self.routes.insert(version, id);
+        }
+    }
+
+    fn count(&mut self, tenant: &Tenant, by: i32) {
+        for name in tenant.places() {
+            if let Some(cell) = self.cells.get_mut(name) {
+                cell.tenants = cell.tenants.saturating_add_signed(by);
+            }
+        }
     }
 }
 
 /// Whether the value differs from the one it replaces.
-fn replace<T: PartialEq>(place: &mut T, value: T) -> bool {
+pub(super) fn replace<T: PartialEq>(place: &mut T, value: T) -> bool {
     std::mem::replace(place, value) != *place
 }
 
@@ -193,21 +211,25 @@ struct Stored {
     operators: Vec<(KeyId, Digest)>,
     cells: Vec<Cell>,
     tenants: Vec<Tenant>,
+    deleted: Vec<(TenantId, Version)>,
     receipts: Vec<Receipt>,
 }
 
 impl From<Placement> for Stored {
-    fn from(Placement { lineage, version, operators, cells, tenants, receipts, .. }: Placement) -> Self {
+    fn from(Placement { lineage, version, operators, cells, tenants, deleted, receipts, .. }: Placement) -> Self {
         let (cells, tenants) = (cells.values().cloned().collect(), tenants.values().cloned().collect());
-        Self { lineage, version, operators, cells, tenants, receipts: receipts.iter().cloned().collect() }
+        let (deleted, receipts) = (deleted.into_iter().collect(), receipts.iter().cloned().collect());
+        Self { lineage, version, operators, cells, tenants, deleted, receipts }
     }
 }
 
 impl From<Stored> for Placement {
-    fn from(Stored { lineage, version, operators, cells, tenants, receipts }: Stored) -> Self {
-        let cells = cells.into_iter().map(|cell| (cell.name.clone(), cell)).collect();
+    fn from(Stored { lineage, version, operators, cells, tenants, deleted, receipts }: Stored) -> Self {
+        let cells = cells.into_iter().map(|cell| (cell.name.clone(), Cell { tenants: 0, ..cell })).collect();
         let mut placement = Self { lineage, version, operators, cells, ..Self::default() };
-        tenants.into_iter().for_each(|tenant| placement.insert(tenant));
+        deleted.iter().for_each(|(id, version)| placement.route(*version, *id));
+        placement.deleted.extend(deleted);
+        tenants.into_iter().for_each(|tenant| placement.put(tenant));
         receipts.into_iter().for_each(|receipt| placement.receipts.insert(receipt));
         placement
     }

@@ -44,7 +44,8 @@ async fn requests_are_held_through_a_cut_over() {
 
 #[tokio::test]
 async fn a_tenant_that_no_cell_owns_gets_503_and_never_421() {
-    let (world, cell) = (World::start().await, MockCell::new("one"));
+    let (world, cell) =
+        (World::start_with(|config| config.hold = Duration::from_millis(300)).await, MockCell::new("one"));
     let client = world.place(&new_tenant(), "one", &[cell.url()]);
     cell.disowning.store(true, SeqCst);
     let (small, large) = tokio::join!(write(&client, SMALL), write(&client, LARGE));
@@ -103,4 +104,41 @@ async fn only_a_read_is_repeated_once_it_may_have_arrived() {
     assert_eq!(arrived.swap(0, SeqCst), 1);
     assert_eq!(refused(client.get::<Value>("/v1/status", &()).await).status, 503);
     assert_eq!(arrived.load(SeqCst), 2);
+}
+
+#[tokio::test]
+async fn a_large_body_that_a_freeze_overtakes_is_sent_again() {
+    let (world, old, new, key) = (World::start().await, MockCell::new("overtaken"), MockCell::new("new"), new_tenant());
+    let client = world.place(&key, "old", &[old.url()]);
+    let (by, _) = tokio::join!(write(&client, 4 * LARGE), async {
+        while old.server.connections.load(SeqCst) == 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        world.place(&key, "new", &[new.url()])
+    });
+    assert_eq!(by.unwrap(), "new");
+}
+
+#[tokio::test]
+async fn a_cell_that_hangs_fills_only_its_own_bulkhead() {
+    let (world, hung, well) =
+        (World::start_with(|config| config.requests_per_cell = 2).await, Port::new(), MockCell::new("well"));
+    let _never_accepted = hung.listen();
+    let (stuck, other) =
+        (world.place(&new_tenant(), "hung", &[hung.url()]), world.place(&new_tenant(), "well", &[well.url()]));
+    let mut writes: futures::stream::FuturesUnordered<_> = (0..3).map(|_| write(&stuck, SMALL)).collect();
+    assert!(refused(futures::StreamExt::next(&mut writes).await.unwrap()).detail.contains("Too many requests"));
+    for _ in 0..5 {
+        assert_eq!(write(&other, SMALL).await.unwrap(), "well");
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_tenants_keys_are_refused() {
+    let (world, cell, key) = (World::start().await, MockCell::new("one"), new_tenant());
+    let client = world.place(&key, "one", &[cell.url()]);
+    write(&client, SMALL).await.unwrap();
+    cell.disowning.store(true, SeqCst);
+    world.map.send_modify(|map| (map.version, map.tenants[0].cell) = (2, None));
+    assert_eq!(refused(write(&client, SMALL).await).status, 401);
 }

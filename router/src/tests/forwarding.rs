@@ -16,6 +16,8 @@ async fn each_key_reaches_only_its_own_routes() {
         ("/v1/tenants", "403 403 control 403 401 401"),
         ("/v1/tenants/acme/move", "403 403 control 403 401 401"),
         ("/v1/cells", "403 403 control 403 401 401"),
+        ("/v1/control/add", "403 403 control 403 401 401"),
+        ("/v1/witness/1", "control control control control control control"),
         ("/v1/openapi.json", "one one one one one one"),
         (MAP_PATH, "404 404 404 404 404 404"),
         ("/", "404 404 404 404 404 404"),
@@ -46,16 +48,20 @@ async fn end_to_end_headers_pass_and_hop_by_hop_headers_do_not() {
     let authorization = format!("Bearer {}", key.expose());
     let request = format!(
         "POST /mcp?a=%20b HTTP/1.1\r\nHost: memory.example\r\nOrigin: https://app.example\r\n\
-         Authorization: {authorization}\r\nConnection: close, X-Hop\r\nX-Hop: 1\r\nTE: trailers\r\n\
+         Authorization: {authorization}\r\nConnection: close, X-Hop\r\nX-Hop: 1\r\nX-Request-Id: mine-1\r\nTE: trailers\r\n\
          Upgrade: websocket\r\nProxy-Authorization: secret\r\nContent-Length: 2\r\n\r\n{{}}"
     );
     let answer = world.raw(request.as_bytes()).await;
     let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-    assert!(head.contains("x-cell: one") && !head.contains("keep-alive"), "{head}");
+    assert!(
+        head.contains("x-cell: one") && head.contains("x-request-id: mine-1") && !head.contains("keep-alive"),
+        "{head}"
+    );
     let seen: Value = serde_json::from_str(body).unwrap();
     assert_eq!(seen["uri"], "/mcp?a=%20b");
     let kept = json!({
         "host": "memory.example", "origin": "https://app.example", "authorization": authorization, "content-length": "2",
+        "x-request-id": "mine-1",
     });
     assert_eq!(seen["headers"], kept);
 }
@@ -126,4 +132,13 @@ async fn an_announced_tenant_needs_no_refresh_and_forged_keys_share_theirs() {
         assert_eq!(refused(answer).status, 401);
     }
     assert!((1..25).contains(&world.refreshes.load(SeqCst)), "{:?}", world.refreshes);
+}
+
+#[tokio::test]
+async fn every_answer_has_a_request_id_that_is_fit_for_a_log() {
+    let (world, mut ids) = (World::start().await, std::collections::HashSet::new());
+    for given in ["", "two words", &"x".repeat(129)] {
+        let answer = world.client.request(Method::GET, "/nowhere").header("x-request-id", given).send().await.unwrap();
+        assert!(answer.headers()["x-request-id"].len() == 32 && ids.insert(answer.headers()["x-request-id"].clone()));
+    }
 }

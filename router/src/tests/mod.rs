@@ -2,6 +2,7 @@
 
 mod failures;
 mod forwarding;
+mod lifecycle;
 
 use std::{
     collections::HashMap,
@@ -24,6 +25,7 @@ use axum::{
 use http::{HeaderMap, Method, StatusCode};
 use oml_api::{
     ApiKey, Client, ClientError, Problem,
+    authority::Authority,
     control::{CellRoute, MAP_PATH, MapQuery, MapUpdate, TenantRoute},
     crypto::{random, sha256},
     server::Query,
@@ -40,6 +42,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Config;
 
 const TOKEN: &str = "the cluster's token";
+const SECRET: &str = "the control plane's secret";
 
 #[track_caller]
 fn refused<T>(answer: Result<T, ClientError>) -> Problem {
@@ -122,6 +125,9 @@ impl MockCell {
             }
             let (head, body) = request.into_parts();
             let Ok(body) = to_bytes(body, usize::MAX).await else { return StatusCode::GONE.into_response() };
+            if name == "overtaken" {
+                return StatusCode::MISDIRECTED_REQUEST.into_response();
+            }
             let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
             let headers: HashMap<_, _> = headers.collect();
             let seen = json!({"by": name, "uri": head.uri.to_string(), "headers": headers, "body": sha256(&[&body])});
@@ -130,6 +136,7 @@ impl MockCell {
         let too_large = || async { Problem::from(oml_domain::Refusal::new(oml_domain::Code::TooLarge, "Too large.")) };
         let routes = axum::Router::new()
             .route("/v1/echo", post(|request: Request| async { request.into_body() }))
+            .route("/v1/slow", get(|| tokio::time::sleep(Duration::from_millis(1500))))
             .route("/v1/too-large", post(too_large))
             .fallback(describe);
         Self { server: Server::new(routes), disowning }
@@ -140,6 +147,17 @@ impl MockCell {
     }
 }
 
+async fn start_router(
+    control: &Port,
+    shutdown: &CancellationToken,
+    adjust: impl FnOnce(&mut Config),
+) -> (SocketAddr, JoinHandle<anyhow::Result<()>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut config = Config::new(vec![control.url()], TOKEN.into(), Authority::new(SECRET).public_key());
+    adjust(&mut config);
+    (listener.local_addr().unwrap(), tokio::spawn(crate::serve(config, listener, shutdown.clone())))
+}
+
 /// A router, and a control plane whose long polls hear of a change only when it is announced.
 struct World {
     control: Server,
@@ -148,10 +166,16 @@ struct World {
     refreshes: Arc<AtomicUsize>,
     address: SocketAddr,
     client: Client,
+    shutdown: CancellationToken,
+    served: JoinHandle<anyhow::Result<()>>,
 }
 
 impl World {
     async fn start() -> Self {
+        Self::start_with(|_| {}).await
+    }
+
+    async fn start_with(adjust: impl FnOnce(&mut Config)) -> Self {
         let empty = MapUpdate { lineage: Some(1), after: 0, version: 0, more: false, cells: vec![], tenants: vec![] };
         let ((map, current), announce) = (watch::channel(empty), watch::Sender::new(()));
         let (refreshes, announced) = (Arc::<AtomicUsize>::default(), announce.clone());
@@ -163,17 +187,15 @@ impl World {
             } else if query.lineage.is_some() {
                 announced.subscribe().changed().await.unwrap();
             }
-            Json(current.borrow().clone())
+            Json(Authority::new(SECRET).sign(&*current.borrow()))
         };
         let routes = axum::Router::new().route(MAP_PATH, get(changes));
         let control = Server::new(routes.fallback(|| async { Json(json!({"by": "control"})) }));
 
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
-        let config = Config { control_urls: vec![control.port.url()], cluster_token: TOKEN.into() };
-        tokio::spawn(crate::serve(config, listener, CancellationToken::new()));
+        let shutdown = CancellationToken::new();
+        let (address, served) = start_router(&control.port, &shutdown, adjust).await;
         let client = Client::new(&format!("http://{address}"), "").unwrap();
-        let world = Self { control, map, announce, refreshes, address, client };
+        let world = Self { control, map, announce, refreshes, address, client, shutdown, served };
         world.caught_up().await;
         world
     }
@@ -192,8 +214,8 @@ impl World {
         self.map.send_modify(|map| {
             map.version += 1;
             map.cells.retain(|known| known.name.as_str() != cell);
-            map.cells.push(CellRoute { name: cell.parse().unwrap(), urls: urls.to_vec() });
-            map.tenants.push(TenantRoute { id: key.tenant().unwrap(), cell: cell.parse().unwrap(), epoch: 1 });
+            map.cells.push(CellRoute { name: cell.parse().unwrap(), generation: 0, urls: urls.to_vec() });
+            map.tenants.push(TenantRoute { id: key.tenant().unwrap(), cell: cell.parse().ok(), epoch: 1 });
         });
         self.client.with_token(key.expose())
     }

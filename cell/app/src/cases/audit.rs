@@ -38,7 +38,8 @@ impl Session<can::Audit> {
 
     pub fn signers(&self) -> Vec<Signer> {
         // A tenant can come back to a cell that it has left.
-        let (all, mut seen) = (self.directory().tenant().into_iter().flat_map(|tenant| &tenant.signers), HashSet::new());
+        let (all, mut seen) =
+            (self.directory().tenant().into_iter().flat_map(|tenant| &tenant.signers), HashSet::new());
         all.filter(|signer| seen.insert(signer.id)).cloned().collect()
     }
 }

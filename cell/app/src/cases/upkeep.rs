@@ -6,8 +6,11 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use oml_api::{Empty, internal::RollEntry};
 use oml_domain::{
-    Actor, Directory, Event, MemoryId, MemoryState, TenantId, Timestamp, attachment::UPLOAD_WINDOW, erasure::{Order, Selector}, Code, Refusal,
-    policy::Ending, retirement,
+    Actor, Code, Directory, Event, MemoryId, MemoryState, Refusal, TenantId, Timestamp,
+    attachment::UPLOAD_WINDOW,
+    erasure::{Order, Selector},
+    policy::Ending,
+    retirement,
 };
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;

@@ -58,7 +58,8 @@ impl<B: Authority> Submission<B> {
         let is_asked = self.by.actor() != Actor::System;
         let pending = Pending { submission: self, commands, outcomes: Ok(Vec::new()), withdrew: false, reply };
         cell.enqueue(tenant, Box::new(pending))?;
-        let (outcomes, withdrew) = answer.await.map_err(|_| Error::broken("a transaction ended without an answer"))??;
+        let (outcomes, withdrew) =
+            answer.await.map_err(|_| Error::broken("a transaction ended without an answer"))??;
         if is_asked && (withdrew || C::WITHDRAWS && outcomes.iter().any(Result::is_ok)) {
             cell.mark(tenant).await?;
         }
@@ -141,6 +142,9 @@ impl<C: Command> Job for Pending<C> {
 
     fn answer(self: Box<Self>, committed: Result<()>) {
         // A caller that has gone away needs no answer.
-        drop(self.reply.send(committed.and(self.outcomes.map_err(Error::from)).map(|outcomes| (outcomes, self.withdrew))));
+        drop(
+            self.reply
+                .send(committed.and(self.outcomes.map_err(Error::from)).map(|outcomes| (outcomes, self.withdrew))),
+        );
     }
 }

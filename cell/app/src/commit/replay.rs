@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use oml_api::{internal::Mark, journal::{SignedEntry, entry_hash}};
+use oml_api::{
+    internal::Mark,
+    journal::{SignedEntry, entry_hash},
+};
 use oml_domain::{Directory, Entry, Event, MemoryId, Refusal, Seq, State, TenantId};
 
 use super::{Needs, Work};
@@ -51,13 +54,15 @@ impl Work {
         // Any of them may have come with a name.
         self.head.directory_seq = self.head.seq;
         self.store_replayed(&entries).await?;
-        let shelving = entries.iter().filter(|entry| matches!(entry.event, Event::Promoted { .. } | Event::Moved { .. }));
+        let shelving =
+            entries.iter().filter(|entry| matches!(entry.event, Event::Promoted { .. } | Event::Moved { .. }));
         shelving.flat_map(|entry| entry.event.memories()).map(|id| Ok(self.memory(id)?.written.seq)).collect()
     }
 
     /// Projects the entries that follow `end`, and moves that on. Their chain and signatures must hold.
     async fn project_signed(&mut self, end: &mut Mark, signed: Vec<SignedEntry>) -> Result<Vec<Entry>> {
-        let entries = signed.iter().map(|entry| serde_json::from_str(&entry.event)).collect::<Result<Vec<Entry>, _>>()?;
+        let entries =
+            signed.iter().map(|entry| serde_json::from_str(&entry.event)).collect::<Result<Vec<Entry>, _>>()?;
         // Only the directory is carried from page to page, so memory does not grow with the tenant.
         self.state = State::new(self.directory().clone());
         let mut needs = Needs::default();
@@ -77,7 +82,8 @@ impl Work {
             *end = Mark { seq, hash: entry_hash(&signed.event) };
         }
         let bytes = signed.iter().map(|entry| entry.event.len()).sum();
-        let forged = move || signed.iter().zip(&signers).find(|(entry, by)| !entry.is_signed_by(by)).map(|(entry, _)| entry.seq);
+        let forged =
+            move || signed.iter().zip(&signers).find(|(entry, by)| !entry.is_signed_by(by)).map(|(entry, _)| entry.seq);
         compute(bytes, forged).await?.map_or(Ok(entries), |seq| Err(flawed(seq)))
     }
 

@@ -9,7 +9,7 @@ use std::{
 use oml_api::{journal::entry_hash, reviews::Standing};
 use oml_domain::{
     Actor, Directory, ENTRY_VERSION, Entry, Event, FileId, Fingerprint, Labels, Memory, MemoryId, Name, PrincipalId,
-    Seq, ServeId, State, TenantId, Timestamp, review::Serve, Signer, tenure::Tenure,
+    Seq, ServeId, Signer, State, TenantId, Timestamp, review::Serve, tenure::Tenure,
 };
 use uuid::Uuid;
 
@@ -199,11 +199,19 @@ impl Work {
             };
             self.state.project(&entry)?;
             if self.signer() != Some(key.signer()) {
-                return Err(Error::broken(format_args!("the journal of tenant {} names another signing key", self.tenant)));
+                return Err(Error::broken(format_args!(
+                    "the journal of tenant {} names another signing key",
+                    self.tenant
+                )));
             }
             if let Event::NameErased { principal, .. } = entry.event {
                 self.names.put(principal.uuid(), true, None);
-                self.batch.names.push(SealedName { id: principal.uuid(), seq: entry.seq, is_principal: true, sealed: None });
+                self.batch.names.push(SealedName {
+                    id: principal.uuid(),
+                    seq: entry.seq,
+                    is_principal: true,
+                    sealed: None,
+                });
             }
             let event = serde_json::to_string(&entry)?;
             self.append(&entry, JournalRow { seq: entry.seq, signature: key.sign(&event), event });

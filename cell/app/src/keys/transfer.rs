@@ -36,7 +36,8 @@ pub struct Recipient {
 impl Recipient {
     pub fn new(tenant: TenantId, epoch: Epoch, signing_key: &SigningKey) -> Result<Self> {
         let (public_key, private_key) = SUITE.generate_key_pair().map_err(Error::broken)?;
-        let mut request = KeyRequest { tenant, epoch, public_key: BASE64_STANDARD.encode(public_key.0), signature: String::new() };
+        let mut request =
+            KeyRequest { tenant, epoch, public_key: BASE64_STANDARD.encode(public_key.0), signature: String::new() };
         request.signature = BASE64_STANDARD.encode(signing_key.sign(&context(&request)));
         Ok(Self { request, private_key })
     }
@@ -51,13 +52,21 @@ impl Recipient {
 }
 
 /// The source's side. It answers only a request that `target` has signed.
-pub async fn seal_for(target: &Signer, request: &KeyRequest, keys: &WrappedKeys, schema: i32, kms: &dyn Kms) -> Result<SealedKey> {
+pub async fn seal_for(
+    target: &Signer,
+    request: &KeyRequest,
+    keys: &WrappedKeys,
+    schema: i32,
+    kms: &dyn Kms,
+) -> Result<SealedKey> {
     let info = context(request);
     if !is_signature(target, &info, &bytes(&request.signature)?) {
         return Err(Refusal::forbidden("The tenant is not being sent to the cell that asks for its key.").into());
     }
-    let (key, public_key) = (kms.unwrap(request.tenant, &keys.tenant_key).await?, HpkePublicKey(bytes(&request.public_key)?));
+    let (key, public_key) =
+        (kms.unwrap(request.tenant, &keys.tenant_key).await?, HpkePublicKey(bytes(&request.public_key)?));
     let (encapsulated, tenant_key) = SUITE.seal(info.as_bytes(), &[], &key, &public_key).map_err(Error::broken)?;
-    let [encapsulated, tenant_key, index_key] = [&encapsulated.0, &tenant_key, &keys.index_key].map(|bytes| BASE64_STANDARD.encode(bytes));
+    let [encapsulated, tenant_key, index_key] =
+        [&encapsulated.0, &tenant_key, &keys.index_key].map(|bytes| BASE64_STANDARD.encode(bytes));
     Ok(SealedKey { schema, generation: keys.generation, encapsulated, tenant_key, index_key })
 }

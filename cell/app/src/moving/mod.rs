@@ -35,7 +35,9 @@ impl Sources {
 /// A source that refuses will go on refusing, which ends the move. Anything else is worth another try.
 fn from_source(error: ClientError) -> Error {
     match error {
-        ClientError::Refused(problem) if problem.status < 500 => Refusal::wrong_state(format!("The source refuses: {problem}")).into(),
+        ClientError::Refused(problem) if problem.status < 500 => {
+            Refusal::wrong_state(format!("The source refuses: {problem}")).into()
+        }
         other => Error::Unavailable(format!("the source of a move: {other}")),
     }
 }

@@ -40,7 +40,12 @@ impl Cell {
     }
 
     /// Under the lock of a head that says `Gone`, so that no later arrival loses anything to it.
-    pub(super) async fn empty(&self, tenant: TenantId, transaction: &dyn Transaction, markers_before: &str) -> Result<()> {
+    pub(super) async fn empty(
+        &self,
+        tenant: TenantId,
+        transaction: &dyn Transaction,
+        markers_before: &str,
+    ) -> Result<()> {
         transaction.take_time().await?;
         self.objects.clear(tenant, markers_before).await?;
         self.keyrings.forget(tenant);

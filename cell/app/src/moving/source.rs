@@ -26,7 +26,8 @@ const UPLOAD: Duration = Duration::from_secs(120);
 
 /// The head of a tenant that is being sent at this epoch, and whom to.
 fn sending(head: Option<Head>, epoch: Epoch) -> Result<(Signer, Head), Refusal> {
-    match head.filter(|head| head.epoch == epoch && !head.is_lost).and_then(|head| Some((head.transit.clone()?, head))) {
+    match head.filter(|head| head.epoch == epoch && !head.is_lost).and_then(|head| Some((head.transit.clone()?, head)))
+    {
         Some((Transit::To(target), head)) => Ok((target, head)),
         _ => Err(Refusal::wrong_state(format!("The tenant is not being sent at epoch {epoch}."))),
     }
@@ -64,7 +65,8 @@ impl Cell {
 
     async fn check_ticket(&self, given: Ticket, head: Option<Head>, connection: &dyn Connection) -> Result<Head> {
         let (_, head) = sending(head, given.epoch)?;
-        let keyring = self.keyrings.get(given.tenant, head.key_generation, async { connection.wrapped_keys().await }).await?;
+        let keyring =
+            self.keyrings.get(given.tenant, head.key_generation, async { connection.wrapped_keys().await }).await?;
         // The difference of two numbers takes no longer for a nearer guess.
         if ticket(&keyring, given.tenant, given.epoch)?.proof.as_u128() ^ given.proof.as_u128() != 0 {
             return Err(Refusal::forbidden("The ticket is not of this move.").into());

@@ -94,7 +94,8 @@ impl Cell {
         let recipient = Recipient::new(tenant, epoch, &self.signing_key)?;
         let (sealed, schema) = (source.fetch_key(&recipient.request).await.map_err(from_source)?, self.store.schema());
         if sealed.schema != schema {
-            let detail = format!("The source has schema {}, and the target {schema}. Upgrade the older.", sealed.schema);
+            let detail =
+                format!("The source has schema {}, and the target {schema}. Upgrade the older.", sealed.schema);
             return Err(Refusal::wrong_state(detail).into());
         }
         let keys = recipient.open(&sealed, &*self.keyrings.kms).await?;
@@ -104,7 +105,8 @@ impl Cell {
         if let Some(tenure) = head.after(Turn::Receive, epoch)? {
             transaction.put_tenure(&Head { tenure: Tenure::Gone, ..head.clone() }).await?;
             self.empty(tenant, &*transaction, "").await?;
-            let transit = Some(Transit::From(Copying { bookmark: Some(Bookmark::default()), rows: 0, is_compared: false }));
+            let transit =
+                Some(Transit::From(Copying { bookmark: Some(Bookmark::default()), rows: 0, is_compared: false }));
             transaction.put_tenure(&Head { tenure, epoch, transit, key_generation: keys.generation, ..head }).await?;
             transaction.add_keys(&keys).await?;
         }
@@ -115,8 +117,12 @@ impl Cell {
     async fn fetch(self: &Arc<Self>, order: &Order, source: &Client) -> Result<Fetched> {
         let mut work = Work::lock(self.clone(), order.tenant).await?;
         let mut copying = match work.head() {
-            Head { transit: Some(Transit::From(copying)), epoch, is_lost: false, .. } if *epoch == order.epoch => *copying,
-            _ => return Err(Refusal::wrong_state(format!("The tenant is not arriving at epoch {}.", order.epoch)).into()),
+            Head { transit: Some(Transit::From(copying)), epoch, is_lost: false, .. } if *epoch == order.epoch => {
+                *copying
+            }
+            _ => {
+                return Err(Refusal::wrong_state(format!("The tenant is not arriving at epoch {}.", order.epoch)).into());
+            }
         };
         let (ticket, was_compared) = (ticket(work.keyring(), order.tenant, order.epoch)?, copying.is_compared);
         work.store().await?.take_time().await?;

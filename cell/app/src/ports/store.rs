@@ -4,13 +4,17 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use oml_api::internal::Mark;
-use oml_domain::{Refusal, tenure::{Tenure, Turn},
-    Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope, Seq,
-    ServeId, TenantId, Timestamp, can, review::Serve,
+use oml_domain::{
+    Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope,
+    Refusal, Seq, ServeId, TenantId, Timestamp, can,
+    review::Serve,
+    tenure::{Tenure, Turn},
 };
 use uuid::Uuid;
 
-use super::{Departure, Evidence, Files, Governance, Markers, Moves, ReadLog, Reports, Search, Sites, Transaction, Transit};
+use super::{
+    Departure, Evidence, Files, Governance, Markers, Moves, ReadLog, Reports, Search, Sites, Transaction, Transit,
+};
 use crate::Result;
 
 #[async_trait]
@@ -33,7 +37,10 @@ pub trait Store: Sites {
 }
 
 /// All that can be done without the head's lock.
-pub trait Connection: Evidence + Facts + Files + Governance + Lists + Markers + Moves + ReadLog + Reports + Reviews + Search {}
+pub trait Connection:
+    Evidence + Facts + Files + Governance + Lists + Markers + Moves + ReadLog + Reports + Reviews + Search
+{
+}
 
 /// The end of a tenant's journal, and what every transaction must check.
 #[derive(Clone, Debug)]

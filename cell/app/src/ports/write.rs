@@ -6,7 +6,7 @@ use oml_domain::{
     erasure::Erasure, proposal::Proposal, recall::Place,
 };
 
-use super::{Arrival, Tenures, Connection, Content, Head, JournalRow, Note, Replay, SealedName, Upload, WrappedKeys};
+use super::{Arrival, Connection, Content, Head, JournalRow, Note, Replay, SealedName, Tenures, Upload, WrappedKeys};
 use crate::Result;
 use uuid::Uuid;
 

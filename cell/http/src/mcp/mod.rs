@@ -92,17 +92,15 @@ impl ServerHandler for Handler {
         let tool =
             Tool::named(&request.name).ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
         let Exchange { session, misdirected } = exchange(&context)?;
-        Ok(CallToolResponse::from(
-            match calls::call(session, tool, request.arguments.unwrap_or_default()).await {
-                Ok(answer) => CallToolResult::structured(answer),
-                Err(error) => {
-                    let problem = Problem::from(error);
-                    if problem.code == Code::Misdirected {
-                        misdirected.get_or_init(|| problem.clone());
-                    }
-                    CallToolResult::error(vec![ContentBlock::text(format!("{}: {problem}", problem.code.as_str()))])
+        Ok(CallToolResponse::from(match calls::call(session, tool, request.arguments.unwrap_or_default()).await {
+            Ok(answer) => CallToolResult::structured(answer),
+            Err(error) => {
+                let problem = Problem::from(error);
+                if problem.code == Code::Misdirected {
+                    misdirected.get_or_init(|| problem.clone());
                 }
-            },
-        ))
+                CallToolResult::error(vec![ContentBlock::text(format!("{}: {problem}", problem.code.as_str()))])
+            }
+        }))
     }
 }

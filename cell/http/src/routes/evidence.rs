@@ -21,7 +21,11 @@ use super::Routes;
 use crate::extract::{Allowed, Answer};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(checkpoint)).routes(routes!(consistency)).routes(routes!(export_evidence)).routes(routes!(propose_disclosure))
+    Routes::new()
+        .routes(routes!(checkpoint))
+        .routes(routes!(consistency))
+        .routes(routes!(export_evidence))
+        .routes(routes!(propose_disclosure))
 }
 
 /// Get a signed checkpoint of the journal

@@ -6,18 +6,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use oml_api::{
     ClientError,
+    authority::ControlKey,
     bundle::{Export, Summary, Verifier},
     journal::parse_signer,
 };
 use oml_domain::{MemoryId, Name, ProposalId, Signer};
+use serde::Serialize;
 use serde_json::json;
-use tempfile::NamedTempFile;
 
-use super::report::Report;
-use crate::{app::App, connect::Role, out};
+use super::{report::Report, witness};
+use crate::{
+    app::App,
+    connect::Role,
+    out::{self, draft_of, keep},
+};
 
 /// No line of a real bundle comes near this, and a file with no line breaks must not fill the memory.
 const LONGEST_LINE: u64 = 256 << 20;
@@ -47,25 +52,27 @@ pub struct VerifyArgs {
     /// The journal's first signer, as `oml audit signers` prints it; get it apart from the bundle
     #[arg(long, value_name = "PUBLIC_KEY", value_parser = signer)]
     signer: Signer,
+    /// Also check that the control plane has witnessed this journal, and no other under its name
+    #[arg(long)]
+    witness: bool,
+    /// The control plane's public key, which the witness's answer must be signed with
+    #[arg(long, env = "OML_CONTROL_KEY", value_name = "PUBLIC_KEY")]
+    control_key: Option<ControlKey>,
     /// Also write the report, from what was verified
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 }
 
+#[derive(Serialize)]
+struct Verified {
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    witnessed: Option<witness::Agreement>,
+}
+
 fn signer(text: &str) -> Result<Signer, &'static str> {
     parse_signer(text).ok_or("a public key is 32 bytes in standard base64")
-}
-
-/// A file that only its owner can read, and that takes its name once it is whole.
-fn draft_of(path: &Path) -> Result<NamedTempFile> {
-    ensure!(!path.exists(), "{} exists already. Name another file.", path.display());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    NamedTempFile::new_in(folder).with_context(|| format!("Cannot write in {}", folder.display()))
-}
-
-fn keep(draft: NamedTempFile, path: &Path) -> Result<()> {
-    draft.as_file().sync_all()?;
-    draft.persist_noclobber(path).map(drop).with_context(|| format!("Cannot write {}", path.display()))
 }
 
 pub async fn export(app: &App, ExportArgs { memory, workarea, subject, disclosure, output }: ExportArgs) -> Result<()> {
@@ -90,11 +97,18 @@ pub async fn export(app: &App, ExportArgs { memory, workarea, subject, disclosur
     })
 }
 
-pub fn verify(app: &App, VerifyArgs { bundle, signer, report }: VerifyArgs) -> Result<()> {
+pub async fn verify(app: &App, VerifyArgs { bundle, signer, witness, control_key, report }: VerifyArgs) -> Result<()> {
     let draft = report.as_deref().map(draft_of).transpose()?;
     let summary = check(&bundle, signer, draft.as_ref().map(|draft| Report::new(draft.as_file())))?;
+    let witnessed = match summary.checkpoint.as_ref().filter(|_| witness) {
+        Some(checkpoint) => Some(witness::check(app, control_key, checkpoint).await?),
+        None => None,
+    };
     draft.zip(report).map(|(draft, path)| keep(draft, &path)).transpose()?;
-    app.show(&summary, |summary| out::line(format_args!("The bundle verifies. {}", super::report::in_words(summary))))
+    app.show(&Verified { summary, witnessed }, |Verified { summary, witnessed }| {
+        out::line(format_args!("The bundle verifies. {}", super::report::in_words(summary)))?;
+        witnessed.iter().try_for_each(out::line)
+    })
 }
 
 fn check(path: &Path, signer: Signer, mut report: Option<Report>) -> Result<Summary> {

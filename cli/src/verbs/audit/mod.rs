@@ -4,6 +4,7 @@ mod bundle;
 mod exposure;
 mod report;
 mod reviewers;
+mod witness;
 
 use anyhow::Result;
 use oml_api::bundle::NewDisclosure;
@@ -18,7 +19,7 @@ use crate::{
 pub enum Verb {
     /// Write a bundle of evidence, and a report of it for people
     Export(bundle::ExportArgs),
-    /// Check a bundle, without a server
+    /// Check a bundle; it needs no server, unless the witness is asked too
     Verify(bundle::VerifyArgs),
     /// Propose that a subject's unpromoted text may be exported
     Disclose {
@@ -40,7 +41,7 @@ pub enum Verb {
 pub async fn run(app: &App, verb: Verb) -> Result<()> {
     match verb {
         Verb::Export(args) => bundle::export(app, args).await,
-        Verb::Verify(args) => bundle::verify(app, args),
+        Verb::Verify(args) => bundle::verify(app, args).await,
         Verb::Exposure(args) => exposure::run(app, args).await,
         Verb::Reviewers(args) => reviewers::run(app, args).await,
         Verb::Disclose { subject, reason } => {

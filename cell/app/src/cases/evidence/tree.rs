@@ -84,7 +84,12 @@ pub async fn prove(connection: &dyn Connection, seqs: &[Seq], under: &Checkpoint
     entries(connection, leaves).await?.into_iter().map(proven).collect()
 }
 
-pub async fn checkpoint(connection: &dyn Connection, tenant: TenantId, size: u64, key: &SigningKey) -> Result<Checkpoint> {
+pub async fn checkpoint(
+    connection: &dyn Connection,
+    tenant: TenantId,
+    size: u64,
+    key: &SigningKey,
+) -> Result<Checkpoint> {
     grow(connection, size).await?;
     let root = hashes(connection, Vec::from_iter(Some(0..size))).await?.root(0..size).ok_or_else(gap)?;
     Ok(Checkpoint::new(tenant, size, root, key.signer(), |text| key.sign(text)))

@@ -1,3 +1,5 @@
+mod duties;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use proptest::{
@@ -7,7 +9,7 @@ use proptest::{
 use uuid::Uuid;
 
 use super::*;
-use crate::{Code, Digest, Name, Refusal, TenantId, Timestamp};
+use crate::{Code, Digest, Name, Refusal, Signer, TenantId, Timestamp};
 
 fn name(prefix: &str, n: impl std::fmt::Display) -> Name {
     format!("{prefix}{n}").parse().unwrap()
@@ -19,8 +21,9 @@ fn id(n: u32) -> TenantId {
 
 fn cell(n: u8, region: u8, weight: Option<u32>, capacity: Option<u32>) -> CellSpec {
     let url = format!("http://cell-{n}");
-    let (name, region) = (name("cell-", n), name("region-", region));
-    CellSpec { name, region, urls: vec![url.clone()], internal_url: url, weight, capacity }
+    let site = Site { region: name("region-", region), urls: vec![url.clone()], internal_url: url };
+    let signer = Signer { id: format!("{n:032x}").parse().unwrap(), public_key: n.to_string() };
+    CellSpec { name: name("cell-", n), site, standby: None, signer, generation: 0, weight, capacity }
 }
 
 fn tenant(n: u32, regions: &[u8]) -> TenantSpec {
@@ -28,14 +31,16 @@ fn tenant(n: u32, regions: &[u8]) -> TenantSpec {
         id: id(n),
         name: name("tenant-", n),
         regions: regions.iter().map(|region| name("region-", region)).collect(),
-        operator: Uuid::nil().into(),
-        admin_key: Uuid::max().into(),
-        admin_key_hash: Digest::default(),
+        admin_key: None,
     }
 }
 
 fn begin(n: u32) -> Change {
     Change::BeginTenant { spec: tenant(n, &[]), cell: name("cell-", 0) }
+}
+
+fn register(spec: CellSpec) -> Change {
+    Change::RegisterCell(spec.into())
 }
 
 fn run(state: &mut Placement, change: Change) -> Result<Applied, Refusal> {
@@ -45,7 +50,7 @@ fn run(state: &mut Placement, change: Change) -> Result<Applied, Refusal> {
 fn with_cells(cells: impl IntoIterator<Item = CellSpec>) -> Placement {
     let mut state = Placement::default();
     for spec in cells {
-        run(&mut state, Change::RegisterCell(spec)).unwrap();
+        run(&mut state, register(spec)).unwrap();
     }
     state
 }
@@ -60,21 +65,39 @@ fn hour(hour: u64) -> Timestamp {
 
 fn commands() -> impl Strategy<Value = Vec<Command>> {
     let states = prop::sample::select(vec![CellState::Active, CellState::Cordoned, CellState::Draining]);
+    let moves = (0..3).map(|n| Wish::Move { to: name("cell-", n) });
+    let wishes = prop::sample::select(Vec::from_iter(moves.chain([
+        Wish::Abort,
+        Wish::Suspend,
+        Wish::Acknowledge,
+        Wish::Delete,
+    ])));
+    let (reason, head) = (String::new(), Default::default());
+    let steps = prop::sample::select(vec![
+        Step::Verified { head },
+        Step::Activated,
+        Step::Failed { reason },
+        Step::Done,
+        Step::Diverged,
+    ]);
     let change = prop_oneof![
-        2 => (0..3u8, 0..2u8, prop::option::of(0..3u32), prop::option::of(0..5u32))
-            .prop_map(|(n, region, weight, capacity)| Change::RegisterCell(cell(n, region, weight, capacity))),
-        1 => (0..3u8, states).prop_map(|(n, state)| Change::SetCellState { cell: name("cell-", n), state }),
-        6 => (0..10u32, 0..8u32, prop::collection::vec(0..2u8, 0..2), 0..3u8).prop_map(|(n, named, regions, at)| {
-            let spec = TenantSpec { name: name("tenant-", named), ..tenant(n, &regions) };
-            Change::BeginTenant { spec, cell: name("cell-", at) }
-        }),
-        4 => (0..10u32).prop_map(|n| Change::ActivateTenant { tenant: id(n) }),
-        1 => (0..10u32).prop_map(|n| Change::AbandonTenant { tenant: id(n) }),
-        1 => (0..10u32).prop_map(|n| Change::WithdrawTenant { tenant: id(n) }),
-    ];
+            2 => (0..3u8, 0..2u8, prop::option::of(0..3u32), prop::option::of(0..5u32))
+                .prop_map(|(n, region, weight, capacity)| register(cell(n, region, weight, capacity))),
+            1 => (0..3u8, states).prop_map(|(n, state)| Change::SetCellState { cell: name("cell-", n), state }),
+            6 => (0..10u32, 0..8u32, prop::collection::vec(0..2u8, 0..2), 0..3u8).prop_map(|(n, named, regions, at)| {
+                let spec = TenantSpec { name: name("tenant-", named), ..tenant(n, &regions) };
+                Change::BeginTenant { spec, cell: name("cell-", at) }
+            }),
+            4 => (0..10u32).prop_map(|n| Change::ActivateTenant { tenant: id(n) }),
+            8 => (0..10u32, wishes).prop_map(|(n, wish)| Change::Ask { tenant: id(n), wish, operator: None }),
+    12 => (0..10u32, 0..3u8, 1..4i64, steps).prop_map(|(n, at, epoch, step)| Change::Report { tenant: id(n), cell: name("cell-", at), epoch, step }),
+    1 => (0..3u8, any::<bool>()).prop_map(|(n, force)| Change::RemoveCell { cell: name("cell-", n), force }),
+    1 => (0..10u32).prop_map(|n| Change::AbandonTenant { tenant: id(n) }),
+            1 => (0..10u32).prop_map(|n| Change::WithdrawTenant { tenant: id(n) }),
+        ];
     let keyed = prop::option::weighted(0.2, (0..4u8, 0..2u8).prop_map(|(key, body)| request(key, body)));
     let command = (0..60u64, keyed, change).prop_map(|(at, request, change)| Command { at: hour(at), request, change });
-    prop::collection::vec(command, 0..80)
+    prop::collection::vec(command, 0..240)
 }
 
 proptest! {
@@ -89,21 +112,27 @@ proptest! {
                 prop_assert_eq!(&state, &before);
             }
             for cell in state.cells() {
-                let held: Vec<_> = state.tenants_after(None).filter(|tenant| tenant.cell == cell.name).collect();
+                let held: Vec<_> = state.tenants_after(None).filter(|tenant| tenant.places().any(|place| *place == cell.name)).collect();
                 prop_assert_eq!(held.len(), cell.tenants as usize);
                 for Tenant { spec, .. } in held {
-                    prop_assert!(spec.regions.is_empty() || spec.regions.contains(&cell.region));
+                    prop_assert!(spec.regions.is_empty() || spec.regions.contains(&cell.site.region));
                 }
                 if cell.tenants > before.cell(&cell.name).map_or(0, |cell| cell.tenants) {
                     prop_assert_eq!(cell.state, CellState::Active);
                     prop_assert!(cell.capacity.is_none_or(|capacity| cell.tenants <= capacity));
                 }
             }
-            for active in before.routed_after(0) {
-                if command.change != (Change::WithdrawTenant { tenant: active.spec.id }) {
-                    prop_assert_eq!(state.tenant_named(&active.spec.name), Some(active));
+            for old in before.tenants_after(None) {
+                    let Some(new) = state.tenant(old.spec.id) else {
+                        let is_withdrawn = command.change == Change::WithdrawTenant { tenant: old.spec.id };
+                        prop_assert!(is_withdrawn || matches!(old.task(), Some(Task::Create | Task::Delete)));
+                        continue;
+                    };
+                    prop_assert!(new.epoch >= old.epoch && state.cell(&new.cell).is_ok());
+                    let is_commit = matches!(command.change, Change::Report { step: Step::Verified { .. }, .. });
+                    let was_going = old.task() == Some(&Task::Move { to: new.cell.clone() });
+prop_assert!(new.cell == old.cell || is_commit && was_going);
                 }
-            }
         }
         let restored: Placement = serde_json::from_str(&serde_json::to_string(&state).unwrap()).unwrap();
         prop_assert_eq!(restored, state);
@@ -116,12 +145,13 @@ proptest! {
             for command in commands {
                 state.apply(command.clone()).ok();
             }
-            routes.extend(state.routed_after(seen).map(|tenant| (tenant.spec.id, tenant.cell.clone())));
+            routes.extend(state.routed_after(seen).map(|(_, id, route)| (id, route.map(|(cell, _)| cell.clone()))));
             seen = state.version();
             prop_assert_eq!(state.routed_after(seen).count(), 0);
-            for tenant in state.tenants_after(None).filter(|tenant| tenant.state == TenantState::Active) {
-                prop_assert_eq!(routes.get(&tenant.spec.id), Some(&tenant.cell));
-            }
+            let routed = state.tenants_after(None).filter(|tenant| !matches!(tenant.task(), Some(Task::Create | Task::Delete)));
+                let routed: BTreeMap<_, _> = routed.map(|tenant| (tenant.spec.id, Some(tenant.cell.clone()))).collect();
+                routes.retain(|_, cell| cell.is_some());
+                prop_assert_eq!(&routes, &routed);
         }
     }
 
@@ -160,13 +190,14 @@ fn registering_again_changes_only_what_is_given() {
     let mut state = with_cells([cell(0, 0, Some(5), Some(9))]);
     run(&mut state, begin(1)).unwrap();
     run(&mut state, Change::SetCellState { cell: name("cell-", 0), state: CellState::Cordoned }).unwrap();
-    assert_eq!(run(&mut state, Change::RegisterCell(cell(0, 0, None, None))), Ok(Applied::Unchanged));
+    assert_eq!(run(&mut state, register(cell(0, 0, None, None))), Ok(Applied::Unchanged));
 
-    let (before, urls) = (state.clone(), vec!["http://elsewhere".to_owned()]);
-    run(&mut state, Change::RegisterCell(CellSpec { urls: urls.clone(), ..cell(0, 0, None, None) })).unwrap();
-    assert_eq!(state.cells().next(), Some(&Cell { urls, ..before.cells().next().unwrap().clone() }));
+    let (before, site) =
+        (state.clone(), Site { urls: vec!["http://elsewhere".to_owned()], ..cell(0, 0, None, None).site });
+    run(&mut state, register(CellSpec { site: site.clone(), ..cell(0, 0, None, None) })).unwrap();
+    assert_eq!(state.cells().next(), Some(&Cell { site, ..before.cells().next().unwrap().clone() }));
     assert!(state.version() > before.version());
-    assert_eq!(run(&mut state, Change::RegisterCell(cell(0, 1, None, None))).unwrap_err().code, Code::WrongState);
+    assert_eq!(run(&mut state, register(cell(0, 1, None, None))).unwrap_err().code, Code::WrongState);
 }
 
 #[test]
@@ -179,7 +210,7 @@ fn an_undone_creation_frees_its_name_place_and_idempotency_key() {
 
     run(&mut state, Change::AbandonTenant { tenant: id(1) }).unwrap();
     assert_eq!(run(&mut state, Change::ActivateTenant { tenant: id(1) }).unwrap_err().code, Code::Unavailable);
-    assert_eq!(state.apply(first), Ok(Applied::Changed));
+    assert_eq!(state.apply(Command { change: begin(3), ..first }), Ok(Applied::Changed));
 }
 
 #[test]

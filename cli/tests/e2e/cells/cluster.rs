@@ -1,0 +1,217 @@
+//! A real control plane, router and cells, on a PostgreSQL of their own.
+
+use std::{os::unix::fs::PermissionsExt, path::Path, sync::Arc};
+
+use futures::FutureExt;
+use oml::dev::{Secrets, prepare};
+use oml_api::{Client, internal::RollEntry};
+use oml_app::ports::{Embedder, SystemClock};
+use oml_cell::{Indexer, Model, Server, ServerSettings, Storage};
+use oml_control::Control;
+use oml_domain::tenure::Tenure;
+use oml_local::Postgres;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    party::{Address, Party},
+    wire::Wire,
+};
+use crate::{
+    shell::Ran,
+    world::{OML, Tenant, User, connect, until, with},
+};
+
+async fn embedder() -> Arc<dyn Embedder> {
+    static EMBEDDER: OnceCell<Arc<dyn Embedder>> = OnceCell::const_new();
+    let load = async || Model { model_dir: oml_local::model().await.unwrap() }.load().await.unwrap();
+    EMBEDDER.get_or_init(load).await.clone()
+}
+
+/// A cell's server and indexer, on one database.
+pub struct Site {
+    pub name: String,
+    pub database_url: String,
+    pub settings: ServerSettings,
+    pub public: Address,
+    pub wire: Wire,
+    pub party: Party,
+    indexer: Storage,
+    internal: Address,
+}
+
+impl Site {
+    async fn new(name: String, (database_url, settings, indexer): (String, ServerSettings, Storage)) -> Self {
+        let settings = ServerSettings { extractor: Some(OML.into()), database_connections: 9, ..settings };
+        let (public, internal, party) = (Address::new(), Address::new(), Party::default());
+        Self { name, database_url, settings, public, wire: Wire::to(internal.url()).await, party, indexer, internal }
+    }
+
+    /// Another site with the same keys and objects, not yet started.
+    pub async fn twin(&self) -> Self {
+        Self::new(self.name.clone(), (self.database_url.clone(), self.settings.clone(), self.indexer.clone())).await
+    }
+
+    /// Makes its next start use this server.
+    pub fn use_server(&mut self, postgres: &Postgres) {
+        let port = url::Url::parse(&postgres.url("postgres")).unwrap().port();
+        for url in [&mut self.database_url, &mut self.settings.storage.database_url, &mut self.indexer.database_url] {
+            let mut moved = url::Url::parse(url).unwrap();
+            moved.set_port(port).unwrap();
+            *url = moved.into();
+        }
+    }
+
+    pub async fn start(&mut self) {
+        let (settings, storage, embedder) = (self.settings.clone(), self.indexer.clone(), embedder().await);
+        let (public, internal) = (self.public.listener(), self.internal.listener());
+        self.party = Party::start(async move {
+            let server = Server::open(settings, embedder.clone(), Arc::new(SystemClock)).await.unwrap();
+            tokio::spawn(Indexer::open(&storage, embedder, None).await.unwrap().run(CancellationToken::new()));
+            server.serve(public(), internal(), CancellationToken::new()).boxed()
+        })
+        .await;
+    }
+
+    pub fn endpoints(&self, region: &str) -> Value {
+        json!({"region": region, "urls": [self.public.url()], "internal_url": self.wire.url})
+    }
+
+    pub fn internal(&self) -> Client {
+        Client::new(&self.internal.url(), &self.settings.cluster_token).unwrap()
+    }
+
+    pub async fn entry(&self, tenant: &Tenant) -> Option<RollEntry> {
+        self.internal().roll().await.unwrap().into_iter().find(|entry| entry.tenant.to_string() == tenant.id)
+    }
+
+    pub async fn tenure(&self, tenant: &Tenant) -> Tenure {
+        self.entry(tenant).await.map_or(Tenure::Gone, |entry| entry.tenure)
+    }
+
+    pub async fn database(&self) -> tokio_postgres::Client {
+        connect(&self.database_url).await
+    }
+
+    /// The names of the tenant's `files` or `markers`.
+    pub fn objects(&self, tenant: &Tenant, sort: &str) -> Vec<String> {
+        let listed = std::fs::read_dir(self.settings.objects_dir.join(&tenant.id).join(sort)).into_iter().flatten();
+        listed.map(|object| object.unwrap().file_name().into_string().unwrap()).collect()
+    }
+}
+
+pub struct Cluster {
+    pub operator: User,
+    pub control: Party,
+    pub router: Party,
+    pub cells: Vec<Site>,
+    pub secrets: Secrets,
+    pub postgres: Postgres,
+    addresses: [Address; 2],
+    folder: TempDir,
+}
+
+impl Cluster {
+    /// With the cells `cell-1`, … in the regions `region-1`, ….
+    pub async fn start(cells: usize) -> Self {
+        let (folder, secrets, addresses) =
+            (tempfile::tempdir().unwrap(), Secrets::generate(), [Address::new(), Address::new()]);
+        std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let postgres = Postgres::start(&folder.path().join("postgres")).await.unwrap();
+        let (operator, (control, router)) = (User::new(&addresses[1].url(), &secrets.operator), Default::default());
+        let mut cluster = Self { operator, control, router, cells: Vec::new(), secrets, postgres, addresses, folder };
+        cluster.start_control().await;
+        cluster.start_router().await;
+        for number in 1..=cells {
+            let (name, server) = (format!("cell-{number}"), cluster.postgres.url("postgres").parse().unwrap());
+            let prepared = prepare(cluster.path(), &cluster.secrets, &name, &server).await.unwrap();
+            let mut site = Site::new(name, prepared).await;
+            site.start().await;
+            cluster.cells.push(site);
+            cluster.register(number - 1, json!({})).await;
+        }
+        cluster
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub async fn register(&self, cell: usize, fields: Value) {
+        let site = &self.cells[cell];
+        let new = with(site.endpoints(&format!("region-{}", cell + 1)), json!({"name": site.name}));
+        self.operator.post("/v1/cells", with(new, fields)).await;
+    }
+
+    pub async fn start_control(&mut self) {
+        let (config, listener) = (self.secrets.control(self.path()).unwrap(), self.addresses[0].listener());
+        let start =
+            async move { Control::open(config).await.unwrap().serve(listener(), CancellationToken::new()).boxed() };
+        self.control = Party::start(start).await;
+    }
+
+    pub async fn start_router(&mut self) {
+        let (control, listener) = (vec![self.addresses[0].url()], self.addresses[1].listener());
+        let mut config =
+            oml_router::Config::new(control, self.secrets.cluster_token.clone(), self.secrets.control_key());
+        config.state_dir = Some(self.path().join("router"));
+        self.router =
+            Party::start(async move { oml_router::serve(config, listener(), CancellationToken::new()).boxed() }).await;
+    }
+
+    pub async fn tenant(&self) -> Tenant {
+        Tenant::create(&self.operator, json!({"cell": "cell-1"})).await
+    }
+
+    pub async fn placement(&self, tenant: &Tenant) -> Value {
+        self.operator.get(&format!("/v1/tenants/{}", tenant.name)).await
+    }
+
+    pub async fn begin_move(&self, tenant: &Tenant, cell: usize) {
+        self.operator.post(&format!("/v1/tenants/{}/move", tenant.name), json!({"cell": self.cells[cell].name})).await;
+    }
+
+    /// Waits for the end of the tenant's move, and gives the cell that it is in.
+    pub async fn settled(&self, tenant: &Tenant) -> usize {
+        let path = format!("/v1/tenants/{}", tenant.name);
+        let is_over = |(status, placement): (u16, Value)| status == 200 && placement["move"].is_null();
+        until("the end of the move", async || is_over(self.operator.try_get(&path).await)).await;
+        let placement = self.placement(tenant).await;
+        self.cells.iter().position(|cell| placement["cell"] == cell.name).unwrap()
+    }
+
+    pub async fn move_to(&self, tenant: &Tenant, cell: usize) {
+        self.begin_move(tenant, cell).await;
+        assert_eq!(self.settled(tenant).await, cell, "{}", self.placement(tenant).await);
+    }
+
+    /// Waits until the witness has seen all of the tenant's journal.
+    pub async fn witnessed(&self, tenant: &Tenant) {
+        let size = tenant.journal().await.len() as u64;
+        until("the witness", async || {
+            let seen = self.operator.client.witnessed(tenant.id.parse().unwrap()).await;
+            seen.is_ok_and(|seen| self.secrets.control_key().open(&seen).unwrap().checkpoint.size >= size)
+        })
+        .await;
+    }
+
+    /// Runs `oml` with a user's key.
+    pub async fn oml(&self, user: &User, line: &str) -> Ran {
+        let mut command = tokio::process::Command::new(OML);
+        command.args(line.split_whitespace()).env_clear().current_dir(self.path()).env("HOME", self.path());
+        command
+            .env("OML_URL", user.client.url())
+            .env("OML_KEY", &user.secret)
+            .env("OML_CONTROL_KEY", self.secrets.control_key().to_string());
+        command.output().await.unwrap().into()
+    }
+
+    /// Runs an operator's command that must succeed, and gives all that it printed.
+    pub async fn operate(&self, line: &str) -> String {
+        let Ran { code, out, err } = self.oml(&self.operator, line).await;
+        assert_eq!(code, Some(0), "oml {line}: {err}");
+        out + &err
+    }
+}

@@ -1,0 +1,95 @@
+//! A relay in front of a cell's internal listener, which can stop at one order and lose it, or its answer.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::{Request, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use oml_api::{authority::Signed, internal::Order};
+use serde_json::Value;
+use tokio::{net::TcpListener, sync::oneshot};
+
+use crate::world::Tenant;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum When {
+    Before,
+    After,
+}
+
+/// The order is lost when this is dropped.
+pub type Caught = oneshot::Sender<()>;
+
+struct Trap {
+    act: &'static str,
+    when: When,
+    tenant: String,
+    sender: oneshot::Sender<Caught>,
+}
+
+struct Relay {
+    to: String,
+    http: reqwest::Client,
+    trap: Mutex<Option<Trap>>,
+}
+
+pub struct Wire {
+    pub url: String,
+    relay: Arc<Relay>,
+}
+
+impl Wire {
+    pub async fn to(to: String) -> Self {
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let (relay, listener) =
+            (Arc::new(Relay { to, http, trap: Mutex::default() }), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, Router::new().fallback(pass).with_state(relay.clone())).into_future());
+        Self { url, relay }
+    }
+
+    /// Stops the next order to do `act`: on its way, or once the cell has carried it out.
+    pub fn trap(&self, act: &'static str, when: When, tenant: &Tenant) -> oneshot::Receiver<Caught> {
+        let (sender, caught) = oneshot::channel();
+        *self.relay.trap.lock().unwrap() = Some(Trap { act, when, tenant: tenant.id.clone(), sender });
+        caught
+    }
+}
+
+impl Relay {
+    async fn catches(&self, body: &[u8], now: When) -> bool {
+        let Ok(Signed::<Order> { json, .. }) = serde_json::from_slice(body) else { return false };
+        let order: Value = serde_json::from_str(&json).unwrap();
+        let is_it = |Trap { act, when, tenant, .. }: &mut Trap| {
+            *when == now && order["tenant"] == *tenant && (order["act"] == *act || order["act"].get(*act).is_some())
+        };
+        let trap = self.trap.lock().unwrap().take_if(is_it);
+        let Some(Trap { sender, .. }) = trap else { return false };
+        let (caught, released) = oneshot::channel();
+        drop(sender.send(caught));
+        released.await.unwrap_err();
+        true
+    }
+}
+
+async fn pass(State(relay): State<Arc<Relay>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    if !relay.catches(&body, When::Before).await
+        && let Ok(answer) = relay
+            .http
+            .request(head.method, format!("{}{}", relay.to, head.uri))
+            .headers(head.headers)
+            .body(body.clone())
+            .send()
+            .await
+        && !(answer.status().is_success() && relay.catches(&body, When::After).await)
+    {
+        return (answer.status(), Body::from_stream(answer.bytes_stream())).into_response();
+    }
+    StatusCode::BAD_GATEWAY.into_response()
+}

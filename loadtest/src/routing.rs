@@ -1,0 +1,121 @@
+//! A real router between a stand-in control plane, with a large map, and a stand-in cell that answers at once.
+
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use axum::{Json, Router, body::Bytes, routing::get};
+use oml_api::{
+    ApiKey, Client,
+    authority::Authority,
+    control::{CellRoute, MAP_PATH, MapQuery, MapUpdate, TenantRoute},
+    server::{Query, serve},
+};
+use oml_domain::{Name, TenantId};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, process::Child, sync::watch};
+
+use crate::{
+    process::{SECRET, free_address, start, until},
+    timing::{report, timed},
+};
+
+const TENANTS: u64 = 1_000_000;
+const PAGE: u64 = 10_000;
+const CHANGES: u64 = 1000;
+const CALLS: usize = 20_000;
+
+/// The tenant whose route changed at this version.
+fn tenant(version: u64) -> TenantId {
+    uuid::Uuid::from_u128(fastrand::Rng::with_seed(version).u128(..)).into()
+}
+
+async fn listen(routes: Router) -> anyhow::Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(serve(listener, routes, Default::default()));
+    Ok(url)
+}
+
+fn peak_memory(router: &Child) -> anyhow::Result<String> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", router.id().context("the router has stopped")?))?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    Ok(format!("{} MiB", peak.context("no peak is reported")? >> 10))
+}
+
+pub async fn run(program: &Path) -> anyhow::Result<()> {
+    let cell_url = listen(Router::new().fallback(async |_: Bytes| Json(json!({"hits": "x".repeat(2000)})))).await?;
+    let (cell, authority): (Name, _) = ("cell".parse()?, Arc::new(Authority::new(SECRET)));
+    let (cells, key) = (
+        vec![CellRoute { name: cell.clone(), generation: 0, urls: vec![cell_url.clone()] }],
+        authority.public_key().to_string(),
+    );
+    let ((latest, mut versions), sent) = (watch::channel(TENANTS), Arc::<AtomicU64>::default());
+    let count = sent.clone();
+    let map = move |Query(MapQuery { after, wait_ms, .. }): Query<MapQuery>| async move {
+        tokio::time::timeout(Duration::from_millis(wait_ms), versions.wait_for(|version| *version > after)).await.ok();
+        let latest = *versions.borrow();
+        let version = latest.min(after + PAGE);
+        count.fetch_add(version - after, SeqCst);
+        let tenants = (after + 1..=version)
+            .map(|at| TenantRoute { id: tenant(at), cell: Some(cell.clone()), epoch: 1 })
+            .collect();
+        Json(authority.sign(&MapUpdate { lineage: Some(1), after, version, more: version < latest, cells, tenants }))
+    };
+    let (control_url, folder, address) =
+        (listen(Router::new().route(MAP_PATH, get(map))).await?, tempfile::tempdir()?, free_address()?);
+    let (dir, routed) = (folder.path().display().to_string(), Client::new(&format!("http://{address}"), "")?);
+    let router = |control| {
+        start(program, &["--listen", &address, "--control-urls", control, "--control-key", &key, "--state-dir", &dir])
+    };
+    let reaches = async |version: u64| {
+        until("the map", async || {
+            routed.get::<Value>("/readyz", &()).await.is_ok_and(|seen| seen["map_version"] == version)
+        })
+        .await
+    };
+
+    let (started, mut running) = (Instant::now(), router(&control_url)?);
+    reaches(TENANTS).await?;
+    println!("{TENANTS} tenants loaded in {:.1?}", started.elapsed());
+
+    let (body, mut times, started) = (json!({"query": "x".repeat(200)}), [Vec::new(), Vec::new()], Instant::now());
+    for call in 0..CALLS as u64 {
+        let through = routed.with_token(ApiKey::generate(Some(tenant(1 + call * 47 % TENANTS))).expose());
+        for (times, client) in times.iter_mut().zip([through.at(&cell_url), through]) {
+            times.push(timed(client.post::<Value>("/v1/recall", &body)).await?);
+        }
+    }
+    let [direct, through] = times.map(|mut times| {
+        times.sort_unstable();
+        [times[CALLS / 2], times[CALLS * 99 / 100]]
+    });
+    println!(
+        "{CALLS} calls each way in {:.1?}; p50 and p99: direct {direct:.0?}, routed {through:.0?}",
+        started.elapsed()
+    );
+    println!("the router adds {:.0?} at p50", through[0].saturating_sub(direct[0]));
+
+    let (mut times, started) = (Vec::new(), Instant::now());
+    for version in TENANTS + 1..=TENANTS + CHANGES {
+        latest.send_replace(version);
+        times.push(timed(reaches(version)).await?);
+    }
+    report("following one change", times, started.elapsed());
+    ensure!(sent.load(SeqCst) == TENANTS + CHANGES, "routes were sent more than once");
+    println!("each route was sent once; peak memory {}", peak_memory(&running)?);
+
+    running.kill().await?;
+    // The cell has no map to give, so this stands for a control plane that is down.
+    let (started, running) = (Instant::now(), router(&cell_url)?);
+    reaches(TENANTS + CHANGES).await?;
+    println!("restarted from its copy in {:.1?}; peak memory {}", started.elapsed(), peak_memory(&running)?);
+    Ok(())
+}
