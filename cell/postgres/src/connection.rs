@@ -101,6 +101,8 @@ pub struct Link {
     /// What row security lets it see, if that is known.
     tenant: Option<TenantId>,
     in_transaction: bool,
+    /// Whether it should listen, and could not because the database was a standby.
+    is_deaf: bool,
 }
 
 struct Manager {
@@ -115,14 +117,16 @@ impl managed::Manager for Manager {
     async fn create(&self) -> Result<Link> {
         let client = self.database.connect(self.notified.clone()).await?;
         client.batch_execute(SETTINGS).await.map_err(fault)?;
-        if self.notified.is_some() {
-            client.batch_execute(&format!("listen {PASSAGES_CHANNEL}")).await.map_err(fault)?;
-        }
-        Ok(Link { client, statements: Mutex::default(), tenant: None, in_transaction: false })
+        let is_deaf = self.notified.is_some()
+            && match client.batch_execute(&format!("listen {PASSAGES_CHANNEL}")).await {
+                Err(error) if error.code() == Some(&tokio_postgres::error::SqlState::READ_ONLY_SQL_TRANSACTION) => true,
+                listening => listening.map(|()| false).map_err(fault)?,
+            };
+        Ok(Link { client, statements: Mutex::default(), tenant: None, in_transaction: false, is_deaf })
     }
 
     async fn recycle(&self, link: &mut Link, _: &Metrics) -> RecycleResult<Error> {
-        if link.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+        if link.client.is_closed() || link.is_deaf { Err(RecycleError::message("closed")) } else { Ok(()) }
     }
 }
 

@@ -186,7 +186,10 @@ async fn a_new_manifest_hides_nothing_even_under_the_cells_own_key() {
     });
     assert!(verify(sealed(&lines, &other), &signer).is_err_and(|flaw| flaw.contains("manifest is not signed")));
     let stranger = signer_of(other.public_key().as_ref());
-    assert!(verify(sealed(&lines, &other), &stranger).is_err_and(|flaw| flaw.starts_with("line 1: the checkpoint")));
+    assert_eq!(
+        verify(sealed(&lines, &other), &stranger).err().unwrap(),
+        "line 2: the journal is not signed by the given signer"
+    );
 }
 
 #[tokio::test]

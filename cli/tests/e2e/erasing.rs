@@ -161,7 +161,7 @@ async fn a_backup_from_before_an_erasure_is_closed_once_the_old_root_key_is_gone
     let file = tenant.writer.upload("a.txt", "text/plain", "Kept file.").await;
     let (gone, kept) =
         (tenant.publish("The secret.", json!({})).await, tenant.publish("Kept.", json!({"attachments": [file]})).await);
-    let sealed = ["heads", "tenant_keys", "contents", "names"];
+    let sealed = ["tenant_keys", "contents", "names"];
     let ours = format!("where tenant = '{}'", tenant.id);
     for table in sealed {
         database
@@ -202,6 +202,7 @@ async fn a_backup_from_before_an_erasure_is_closed_once_the_old_root_key_is_gone
             .await
             .unwrap();
     }
+    database.batch_execute(&format!("update heads set key_generation = 1 {ours}")).await.unwrap();
     let read = async |replica: Replica| {
         tenant.admin.at(&replica.url).client.memory(gone.parse().unwrap()).await.map(|memory| memory.claim.text)
     };

@@ -121,7 +121,9 @@ impl Cell {
                 *copying
             }
             _ => {
-                return Err(Refusal::wrong_state(format!("The tenant is not arriving at epoch {}.", order.epoch)).into());
+                return Err(
+                    Refusal::wrong_state(format!("The tenant is not arriving at epoch {}.", order.epoch)).into()
+                );
             }
         };
         let (ticket, was_compared) = (ticket(work.keyring(), order.tenant, order.epoch)?, copying.is_compared);

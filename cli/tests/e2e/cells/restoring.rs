@@ -93,7 +93,7 @@ async fn the_witness_notices_a_restore_and_an_erased_memory_does_not_come_back()
     tenant.admin.act(&erased, "erase").await;
     tenant.admin.act(&demoted, "demote").await;
     tenant.admin.post(&format!("/v1/keys/{}/revoke", revoked.key_id()), json!({})).await;
-    tenant.admin.post("/v1/erasures", json!({"principal": "ada", "reason": "Asked to."})).await;
+    tenant.admin.post("/v1/erasures", json!({"principal": "ada", "reason": "Asked to.", "dry_run": false})).await;
     for lossy in [&cut, &forked] {
         lossy.writer.remember("This is lost.", json!({})).await;
     }
