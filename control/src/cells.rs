@@ -9,6 +9,7 @@ use oml_api::{
 use oml_domain::{
     Code, Name, Refusal,
     placement::{Cell, Tenant},
+    tenure::Tenure,
 };
 
 use crate::Service;
@@ -102,6 +103,11 @@ impl Service {
             _ => return Ok(site),
         };
         Err(Fault { detail: format!("Cell `{cell}` at {url} is {why}."), is_final: true })
+    }
+
+    /// Whether a site has anything of any tenant.
+    pub async fn is_used(&self, cell: &Name, url: &str) -> Result<bool, Refusal> {
+        Ok(call(cell, ORDER_WITHIN, self.cells.at(url).roll()).await?.iter().any(|entry| entry.tenure != Tenure::Gone))
     }
 
     /// Whether a site could take over from the cell with this key.

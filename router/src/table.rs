@@ -1,6 +1,9 @@
 //! The router's copy of the map.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use oml_api::control::{MapQuery, MapUpdate};
 use oml_domain::{Name, TenantId, placement::Version};
@@ -38,7 +41,8 @@ pub struct Table {
     pub is_whole: bool,
     /// Each tenant's index in `cells`, which keeps an entry at 20 bytes.
     tenants: HashMap<TenantId, u32>,
-    slots: HashMap<Name, u32>,
+    /// Each cell's index, and how many times it is known to have failed over.
+    slots: HashMap<Name, (u32, i64)>,
     cells: Vec<Arc<Upstream>>,
     requests_per_cell: usize,
 }
@@ -70,17 +74,30 @@ impl Table {
         if reached == self.position || asked != self.position && !extends {
             return false;
         }
+        // A name that was removed can be given to a new cell.
+        let listed: HashSet<_> = update.cells.iter().map(|cell| &cell.name).collect();
+        self.slots
+            .iter_mut()
+            .filter(|(name, _)| !listed.contains(name))
+            .for_each(|(_, (_, generation))| *generation = 0);
         for cell in update.cells {
-            let slot = *self.slots.entry(cell.name).or_insert(self.cells.len() as u32);
+            let (slot, generation) = self.slots.entry(cell.name).or_insert((self.cells.len() as u32, 0));
+            // A control plane that was restored may name a site that has been lost since.
+            if cell.generation < *generation {
+                continue;
+            }
+            *generation = cell.generation;
             let upstream = || Arc::new(Upstream::new(&cell.urls, self.requests_per_cell));
-            match self.cells.get_mut(slot as usize) {
+            match self.cells.get_mut(*slot as usize) {
                 // Keeping it keeps its connections.
                 Some(known) if known.urls() == cell.urls => {}
                 Some(known) => *known = upstream(),
                 None => self.cells.push(upstream()),
             }
         }
-        let slot = |cell: &Option<Name>| cell.as_ref().map_or(Some(NOWHERE), |cell| self.slots.get(cell).copied());
+        let slot = |cell: &Option<Name>| {
+            cell.as_ref().map_or(Some(NOWHERE), |cell| self.slots.get(cell).map(|(slot, _)| *slot))
+        };
         self.tenants.extend(update.tenants.iter().filter_map(|tenant| Some((tenant.id, slot(&tenant.cell)?))));
         (self.position, self.is_whole) = (reached, self.is_whole || !update.more);
         true
@@ -115,5 +132,11 @@ mod tests {
         table.apply(table.position, MapUpdate { lineage: Some(2), tenants: Vec::new(), ..update(1, "fresh") });
         assert_eq!(table.position, Position { lineage: Some(2), version: 1 });
         assert_eq!(urls(&table), ["http://latest"]);
+
+        for (version, generation, url) in [(2, 1, "http://standby"), (3, 0, "http://lost")] {
+            let cells = vec![CellRoute { name: "latest".parse().unwrap(), generation, urls: vec![url.to_owned()] }];
+            table.apply(table.position, MapUpdate { cells, ..update(version, "latest") });
+            assert_eq!(urls(&table), ["http://standby"]);
+        }
     }
 }

@@ -99,7 +99,7 @@ pub struct Confirmation {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Removal {
-    /// Does not wait for the cell to purge tenants that were deleted or have left.
+    /// For a cell that is lost: it need not purge what has left, and a tenant on its way there goes back.
     pub force: bool,
 }
 

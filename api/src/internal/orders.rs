@@ -80,6 +80,8 @@ pub struct Progress {
     /// Journal entries verified and replayed, and how many the source has.
     pub entries: Seq,
     pub of: Seq,
+    /// Passages that the target has yet to embed.
+    pub unembedded: u64,
     /// Whether the whole state has been compared, is indexed, and has caught up.
     pub ready: bool,
 }

@@ -33,18 +33,29 @@ impl Service {
         let to = cell.successor()?.clone();
         self.probe_standby(name, &cell.signer, &to.internal_url).await?;
         let roll = call(name, ROLL_WITHIN, self.cells.at(&to.internal_url).roll()).await?;
-        let kept: HashMap<_, _> = roll.iter().map(|entry| (entry.tenant, entry.head.seq.unsigned_abs())).collect();
-        let (mut short, mut losses) = (Vec::new(), Vec::new());
+        let kept: HashMap<_, _> = roll
+            .iter()
+            .filter(|entry| entry.tenure.is_home())
+            .map(|entry| (entry.tenant, entry.head.seq.unsigned_abs()))
+            .collect();
+        let (mut short, mut absent, mut losses) = (Vec::new(), Vec::new(), Vec::new());
         for tenant in state.residents(name) {
             let (witnessed, kept) = (tenant.witnessed_size(), kept.get(&tenant.spec.id).copied().unwrap_or(0));
+            absent.extend((kept == 0).then_some(tenant.spec.id));
             if kept < witnessed {
                 short.push(tenant.spec.id);
                 losses.push(Loss { tenant: tenant.spec.name.clone(), witnessed, kept });
             }
         }
-        if let Some(operator) = operator {
+        if operator.is_some() {
             self.node
-                .change(Change::FailOver { cell: name.clone(), generation: cell.generation + 1, short, operator })
+                .change(Change::FailOver {
+                    cell: name.clone(),
+                    generation: cell.generation + 1,
+                    short,
+                    absent,
+                    operator,
+                })
                 .await?;
         }
         Ok(Failover { to, tenants: cell.tenants, losses })
@@ -52,6 +63,17 @@ impl Service {
 
     pub(super) async fn promote(&self, name: &Name) -> Result<(), Fault> {
         let cell = self.cell(name)?;
+        // A restored state may not know that the standby has taken over.
+        if let Some(standby) = cell.standby.as_ref().filter(|_| cell.unheard)
+            && let Ok(site) = self.probe_standby(name, &cell.signer, &standby.internal_url).await
+            && !site.standby
+            && site.generation > cell.generation
+        {
+            let (short, absent, operator) = Default::default();
+            self.node
+                .record(Change::FailOver { cell: name.clone(), generation: site.generation, short, absent, operator })
+                .await?;
+        }
         if cell.promoting {
             self.order_site(&cell, &cell.site.internal_url, SiteAct::Promote).await?;
             self.node.record(Change::Promoted { cell: cell.name, generation: cell.generation }).await?;

@@ -142,7 +142,8 @@ fn due(state: &Placement, is_running: impl Fn(&Tenant) -> bool) -> Vec<&Tenant> 
         _ => tenant.cells().into_iter().all(is_steady),
     });
     let (mut due, waiting): (Vec<_>, Vec<_>) = ready.partition(|tenant| {
-        is_running(tenant) || matches!(tenant.task(), Some(Task::Activate { .. } | Task::Thaw { .. }))
+        is_running(tenant)
+            || matches!(tenant.task(), Some(Task::Move { .. } | Task::Activate { .. } | Task::Thaw { .. }))
     });
     let mut counts = HashMap::<&Name, usize>::new();
     due.iter().for_each(|tenant| *counts.entry(&tenant.cell).or_default() += 1);

@@ -7,7 +7,7 @@ use oml_api::{
     internal::{Act, Mark},
 };
 use oml_domain::{
-    Digest, Name, Seq,
+    Digest, Epoch, Name, Seq,
     placement::{Step, Tenant},
     tenure::Tenure,
 };
@@ -66,8 +66,9 @@ impl Service {
         };
         self.deliver(&tenant.cell, tenant, Act::Send { to: self.cell(to)?.signer }).await?;
         while let (false, has_moved) = copy().await? {
-            reach(MoveStep::Copying);
-            if !has_moved {
+            if has_moved {
+                reach(MoveStep::Copying);
+            } else {
                 sleep(Duration::from_millis(20)).await;
             }
         }
@@ -90,16 +91,16 @@ impl Service {
         loop {
             sleep(Duration::from_millis(500)).await;
             let is_frozen =
-                idle() > STALLED_FROZEN && matches!(self.tenure(&tenant.cell, tenant).await, Ok(Tenure::Frozen));
+                idle() > STALLED_FROZEN && matches!(self.tenure(&tenant.cell, tenant).await, Ok((Tenure::Frozen, _)));
             if idle() > if is_frozen { STALLED_FROZEN } else { STALLED } {
                 return;
             }
         }
     }
 
-    async fn tenure(&self, cell: &Name, tenant: &Tenant) -> Result<Tenure, Fault> {
+    pub(super) async fn tenure(&self, cell: &Name, tenant: &Tenant) -> Result<(Tenure, Epoch), Fault> {
         let entry = call(cell, BRIEF, self.client(&self.cell(cell)?).roll_entry(tenant.spec.id)).await?;
-        Ok(entry.map_or(Tenure::Gone, |entry| entry.tenure))
+        Ok(entry.map_or((Tenure::Gone, 0), |entry| (entry.tenure, entry.epoch)))
     }
 
     pub(super) async fn activate(&self, tenant: &Tenant, (seq, hash): (Seq, Digest)) -> Step {
@@ -108,7 +109,8 @@ impl Service {
             self.deliver(&tenant.cell, tenant, Act::Activate { head: Mark { seq, hash } }).await
         {
             match self.tenure(&tenant.cell, tenant).await {
-                Ok(tenure) if tenure.is_home() => break,
+                // At an earlier epoch, it is a restored copy from an earlier stay.
+                Ok((tenure, epoch)) if tenure.is_home() && epoch >= tenant.epoch => break,
                 Ok(_) => return Step::Returned { reason: detail },
                 Err(_) => back_off(since).await,
             }
@@ -125,7 +127,7 @@ impl Service {
     /// The target is purged only once the source serves again. If it is down, that is left to the witness.
     pub(super) async fn thaw(&self, tenant: &Tenant, to: Option<&Name>) -> Step {
         let done = self.insist(tenant, [Act::Thaw]).await;
-        if let Some(to) = to.filter(|to| self.cell(to).is_ok_and(|cell| cell.is_steady())) {
+        if let Some(to) = to.filter(|to| done == Step::Done && self.cell(to).is_ok_and(|cell| cell.is_steady())) {
             self.order(to, tenant, Act::Purge).await.ok();
         }
         done

@@ -26,9 +26,13 @@ impl Service {
             Some(Task::Thaw { to }) => self.thaw(&tenant, to.as_ref()).await,
             Some(Task::Suspend) => self.insist(&tenant, [suspension]).await,
             Some(Task::Fence) => self.insist(&tenant, [Act::Fence]).await,
-            // What was lost may have held the suspension, or its end.
+            // It may have taken the place of a suspension. It never ends one, which a restored state may not know of.
             Some(&Task::Acknowledge { witnessed }) => {
-                self.insist(&tenant, [Act::Acknowledge { witnessed }, suspension]).await
+                self.insist(
+                    &tenant,
+                    [Act::Acknowledge { witnessed }].into_iter().chain(tenant.suspended.then_some(suspension)),
+                )
+                .await
             }
             Some(Task::Delete) => self.insist(&tenant, [Act::Purge]).await,
             Some(Task::Create) | None => return,
@@ -68,11 +72,16 @@ impl Service {
         }
     }
 
-    /// Repeats orders to the tenant's cell until they are carried out. Only an operator or the witness ends a refusal.
-    pub(super) async fn insist<const N: usize>(&self, tenant: &Tenant, acts: [Act; N]) -> Step {
+    /// Repeats orders to the tenant's cell until they are carried out. It gives up only if the cell does not have the tenant.
+    pub(super) async fn insist(&self, tenant: &Tenant, acts: impl IntoIterator<Item = Act>) -> Step {
         let since = Instant::now();
         for act in acts {
-            while self.try_order(&tenant.cell, tenant, act.clone()).await.is_err() {
+            while self.deliver(&tenant.cell, tenant, act.clone()).await.is_err() {
+                if act != Act::Purge
+                    && self.tenure(&tenant.cell, tenant).await.is_ok_and(|(tenure, _)| !tenure.is_home())
+                {
+                    return Step::Missing;
+                }
                 back_off(since).await;
             }
         }

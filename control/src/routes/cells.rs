@@ -24,7 +24,9 @@ pub async fn add(State(service): Shared, operator: Operator, headers: HeaderMap,
     {
         return Err(Refusal::wrong_state("The standby's database is not a streaming replica.").into());
     }
+    let is_used = operator.state.cell(&name).is_err() && service.is_used(&name, &site.internal_url).await?;
     let spec = CellSpec {
+        is_used,
         name: name.clone(),
         site,
         standby,
@@ -107,6 +109,11 @@ pub async fn remove(
     Path(cell): Path<Name>,
     Body(Removal { force }): Body<Removal>,
 ) -> Answer<Empty> {
+    let known = service.cell(&cell)?;
+    if !force && known.tenants == 0 && service.is_used(&cell, &known.site.internal_url).await? {
+        let detail = format!("Cell `{cell}` still has copies of tenants. See `oml cell status`, or add --force.");
+        return Err(Refusal::wrong_state(detail).into());
+    }
     service.node.change(Change::RemoveCell { cell, force }).await?;
     Ok(Json(Empty {}))
 }

@@ -60,6 +60,9 @@ impl Service {
     async fn fulfil(&self, (id, change): (TenantId, Change)) -> Result<Option<placement::Tenant>, Refusal> {
         self.node.change(change).await?;
         match self.wait_for(|state| state.tenant(id).is_none_or(|tenant| tenant.duty.is_none())).await {
+            Some(state) if state.tenant(id).is_some_and(|tenant| tenant.fenced) => Err(Refusal::wrong_state(
+                "The tenant is fenced, or its cell does not have it. Register the cell that does, or delete it.",
+            )),
             Some(state) => Ok(state.tenant(id).cloned()),
             None => Err(not_yet(self.node.local().tenant(id).and_then(|tenant| self.notes.show(tenant).fault))),
         }

@@ -49,6 +49,8 @@ pub struct CellSpec {
     /// The signing key and the count of failovers that the site itself gave.
     pub signer: Signer,
     pub generation: i64,
+    /// Whether it holds any tenant. A new cell that does is one that a restored state has forgotten.
+    pub is_used: bool,
     pub weight: Option<u32>,
     pub capacity: Option<u32>,
 }
@@ -80,7 +82,7 @@ pub struct Cell {
 impl Cell {
     /// The cell that `spec` makes of `old`, its earlier registration.
     pub(super) fn register(spec: CellSpec, old: Option<&Self>) -> Result<Self, Refusal> {
-        let CellSpec { name, site, standby, signer, generation, weight, capacity } = spec;
+        let CellSpec { name, site, standby, signer, generation, is_used, weight, capacity } = spec;
         let sites = || [&site].into_iter().chain(&standby);
         if sites().any(|site| !(1..=MAX_URLS).contains(&site.urls.len())) {
             return Err(Refusal::invalid(format!("`urls`: a site has 1 to {MAX_URLS} URLs.")));
@@ -111,7 +113,7 @@ impl Cell {
             signer,
             generation,
             promoting: old.is_some_and(|old| old.promoting),
-            unheard: old.is_some_and(|old| old.unheard),
+            unheard: old.map_or(is_used, |old| old.unheard),
             weight: weight.or(old.map(|old| old.weight)).unwrap_or(1),
             capacity: capacity.or(old.and_then(|old| old.capacity)),
             state: old.map_or(CellState::Active, |old| old.state),

@@ -43,17 +43,19 @@ pub enum Change {
         cell: Name,
         state: CellState,
     },
-    /// With `force`, without waiting for the cell to purge what was deleted or has left.
+    /// With `force`, for a cell that is lost: it need not purge what has left, and a tenant on its way there goes back.
     RemoveCell {
         cell: Name,
         force: bool,
     },
-    /// Puts a cell's standby in its place. The journals of the tenants in `short` are behind the witness there.
+    /// Puts a cell's standby in its place. The tenants in `short` are behind the witness there, and
+    /// those in `absent` never arrived.
     FailOver {
         cell: Name,
         generation: i64,
         short: Vec<TenantId>,
-        operator: KeyId,
+        absent: Vec<TenantId>,
+        operator: Option<KeyId>,
     },
     Promoted {
         cell: Name,
@@ -126,6 +128,8 @@ pub enum Step {
         reason: String,
     },
     Done,
+    /// The tenant's own cell does not have it, so no order can be carried out.
+    Missing,
     /// The journal does not extend what was witnessed.
     Diverged,
     /// The cell is sending the tenant, but no move is running.

@@ -3,6 +3,9 @@
 use super::{Duty, MoveOutcome, Placement, Step, Task, Tenant, TenantSpec, Wish};
 use crate::{Epoch, KeyId, Name, Refusal, TenantId, Timestamp};
 
+/// A move never waits its turn, since it may be frozen. So they are limited as they are asked for.
+const MOVES_PER_CELL: usize = 16;
+
 impl Tenant {
     /// Replaces any duty with a new one. The new epoch makes cells refuse the old one's orders.
     pub(super) fn assign(&mut self, task: Task, operator: Option<KeyId>, since: Timestamp) {
@@ -22,6 +25,14 @@ impl Tenant {
         let to = self.journey().map(|(_, to)| to.clone());
         self.note_abort(reason, at);
         self.assign(Task::Thaw { to }, operator, at);
+    }
+
+    /// Gives up a target that has lost the tenant, for the source that was frozen. What it wrote there is lost.
+    pub(super) fn fall_back(mut self, from: Name, operator: Option<KeyId>, at: Timestamp) -> Self {
+        let (to, aborted) = (std::mem::replace(&mut self.cell, from.clone()), Some("The target was lost.".to_owned()));
+        let witnessed = self.witnessed.take().map_or(0, |seen| seen.size);
+        self.assign(Task::Acknowledge { witnessed }, operator, at);
+        Self { last_move: Some(MoveOutcome { from, to, at, aborted }), ..self }
     }
 
     fn go_on(&mut self, task: Task) {
@@ -78,6 +89,13 @@ impl Placement {
                 tenant.check_idle()?;
                 self.cell(&tenant.cell)?.check_steady()?;
                 self.wanted(&to)?.admit(&tenant.spec.regions)?;
+                let is_leaving =
+                    |other: &&Tenant| other.cell == tenant.cell && matches!(other.task(), Some(Task::Move { .. }));
+                if self.busy().filter(is_leaving).count() >= MOVES_PER_CELL {
+                    return Err(Refusal::unavailable(format!(
+                        "{MOVES_PER_CELL} tenants are leaving its cell already."
+                    )));
+                }
                 tenant.assign(Task::Move { to }, operator, at);
             }
             (Wish::Abort, Some(Task::Move { .. })) => tenant.abort("An operator aborted it.", operator, at),
@@ -137,6 +155,9 @@ impl Placement {
             (Step::Done, Some(Task::Acknowledge { .. })) => (tenant.fenced, tenant.duty) = (false, None),
             (Step::Done, Some(Task::Purge { .. } | Task::Thaw { .. } | Task::Suspend | Task::Fence)) => {
                 tenant.duty = None
+            }
+            (Step::Missing, Some(Task::Thaw { .. } | Task::Suspend | Task::Fence | Task::Acknowledge { .. })) => {
+                (tenant.fenced, tenant.duty) = (true, None);
             }
             (Step::Diverged, _) if tenant.is_watched() => {
                 tenant.note_abort("The tenant was fenced.", at);

@@ -48,18 +48,19 @@ impl Placement {
         Ok(replace(&mut self.cells[name].state, state))
     }
 
-    pub(super) fn remove_cell(&mut self, name: &Name, force: bool) -> Result<bool, Refusal> {
+    pub(super) fn remove_cell(&mut self, name: &Name, force: bool, at: Timestamp) -> Result<bool, Refusal> {
         self.cell(name)?;
         let concerned: Vec<_> = self.concerning(name).cloned().collect();
         for tenant in &concerned {
             let is_leftover = match tenant.task() {
                 Some(Task::Delete) => true,
                 Some(Task::Purge { from }) => from == name,
+                Some(Task::Activate { from, .. }) => from != name,
                 _ => false,
             };
             if !(is_leftover && force) {
                 let advice =
-                    if is_leftover { "Wait for its purge, or add --force" } else { "Run `oml cell drain` first" };
+                    if is_leftover { "Wait, or add --force if it is lost" } else { "Run `oml cell drain` first" };
                 return Err(Refusal::wrong_state(format!(
                     "Cell `{name}` holds tenant `{}`. {advice}.",
                     tenant.spec.name
@@ -67,10 +68,10 @@ impl Placement {
             }
         }
         for tenant in concerned {
-            if tenant.cell == *name {
-                self.bury(tenant.spec.id);
-            } else {
-                self.put(Tenant { duty: None, ..tenant });
+            match tenant.task().cloned() {
+                Some(Task::Delete) => _ = self.bury(tenant.spec.id),
+                Some(Task::Activate { from, .. }) => self.reroute(tenant.fall_back(from, None, at)),
+                _ => self.put(Tenant { duty: None, ..tenant }),
             }
         }
         self.version += 1;
@@ -81,8 +82,8 @@ impl Placement {
         &mut self,
         name: &Name,
         generation: i64,
-        short: Vec<TenantId>,
-        operator: KeyId,
+        behind: [Vec<TenantId>; 2],
+        operator: Option<KeyId>,
         at: Timestamp,
     ) -> Result<bool, Refusal> {
         let mut cell = self.cell(name)?.clone();
@@ -94,7 +95,7 @@ impl Placement {
         self.cells.insert(name.clone(), Cell { standby: None, generation, promoting: true, ..cell });
         self.version += 1;
 
-        let (short, operator) = (BTreeSet::from_iter(short), Some(operator));
+        let [short, absent] = behind.map(BTreeSet::from_iter);
         for mut tenant in self.concerning(name).cloned().collect::<Vec<_>>() {
             let reason = format!("Cell `{name}` failed over.");
             match tenant.task() {
@@ -102,6 +103,10 @@ impl Placement {
                 // These go on at the new site, or fail there by their own rules.
                 Some(Task::Create | Task::Activate { .. } | Task::Acknowledge { .. } | Task::Delete) => continue,
                 _ if tenant.cell != *name => continue,
+                Some(Task::Purge { from }) if absent.contains(&tenant.spec.id) => {
+                    self.reroute(tenant.clone().fall_back(from.clone(), operator, at));
+                    continue;
+                }
                 _ if tenant.fenced => tenant.assign(Task::Fence, operator, at),
                 _ => {
                     let witnessed = tenant.witnessed_size();

@@ -51,7 +51,9 @@ impl Placement {
             }
             tenant.epoch = tenant.epoch.max(epoch);
             match tenant.duty.take() {
-                Some(duty) if duty.task == Task::Delete => tenant.assign(duty.task, duty.operator, at),
+                Some(duty) if duty.task == Task::Delete || duty.task == Task::Suspend && tenant.suspended => {
+                    tenant.assign(duty.task, duty.operator, at)
+                }
                 // The witness finds out again whether it must be fenced.
                 _ => tenant.fenced = false,
             }

@@ -121,9 +121,9 @@ impl Placement {
             Change::SetOperators { keys } => replace(&mut self.operators, keys),
             Change::RegisterCell(spec) => self.register(*spec)?,
             Change::SetCellState { cell, state } => self.set_state(&cell, state)?,
-            Change::RemoveCell { cell, force } => self.remove_cell(&cell, force)?,
-            Change::FailOver { cell, generation, short, operator } => {
-                self.fail_over(&cell, generation, short, operator, at)?
+            Change::RemoveCell { cell, force } => self.remove_cell(&cell, force, at)?,
+            Change::FailOver { cell, generation, short, absent, operator } => {
+                self.fail_over(&cell, generation, [short, absent], operator, at)?
             }
             Change::Promoted { cell, generation } => self.promoted(&cell, generation),
             Change::BeginTenant { spec, cell } => self.begin(spec, cell, at)?,

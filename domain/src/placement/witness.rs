@@ -83,7 +83,9 @@ impl Placement {
             return Some(Finding::Changed { since });
         }
         let is_stranded = tenure != Tenure::Serving && tenant.duty.is_none() && epoch <= tenant.epoch;
-        (is_stranded && self.is_whole()).then_some(Finding::Report(Step::Stranded))
+        // A frozen one may have been taken up by a cell that a restored state does not know, so an operator decides.
+        let step = if tenure == Tenure::Frozen { Step::Diverged } else { Step::Stranded };
+        (is_stranded && self.is_whole()).then_some(Finding::Report(step))
     }
 
     pub(super) fn witness(&mut self, cell: &Name, checkpoints: Vec<(TenantId, Epoch, Seen)>) -> bool {

@@ -152,8 +152,9 @@ impl Cell {
             copying.is_compared = true;
         }
         // Comparing takes long, so there is more to catch up with after it.
-        let ready = is_last && was_compared && work.store().await?.count_unembedded().await? <= unembedded + INDEXING;
-        let progress = Progress { rows: copying.rows, entries: work.head().seq, of: head.seq, ready };
+        let ours = if is_last { work.store().await?.count_unembedded().await? } else { 0 };
+        let ready = is_last && was_compared && ours <= unembedded + INDEXING;
+        let progress = Progress { rows: copying.rows, entries: work.head().seq, of: head.seq, unembedded: ours, ready };
         work.enter(Tenure::Arriving, order.epoch, Some(Transit::From(Copying { bookmark: next, ..copying }))).await?;
         work.commit().await?;
         Ok(Fetched { progress, head, is_last, receipt: (ticket, changes) })

@@ -62,7 +62,7 @@ pub enum Verb {
     /// Forget a cell that holds no tenant
     Remove {
         name: Name,
-        /// Do not wait for it to purge the tenants that were deleted or have left
+        /// It is lost: do not wait for its purges, and send back a tenant that was arriving
         #[arg(long)]
         force: bool,
     },

@@ -112,8 +112,13 @@ fn a_standby_must_be_where_the_tenants_allow_and_a_failover_raises_every_epoch()
     assert!(run(&mut state, Change::BeginTenant { spec: tenant(2, &[0]), cell: name("cell-", 0) }).is_err());
     go(&mut state, 1);
 
-    let failover =
-        Change::FailOver { cell: name("cell-", 0), generation: 1, short: Vec::new(), operator: Uuid::nil().into() };
+    let failover = Change::FailOver {
+        cell: name("cell-", 0),
+        generation: 1,
+        short: Vec::new(),
+        absent: Vec::new(),
+        operator: None,
+    };
     assert_eq!(
         [run(&mut state, failover.clone()), run(&mut state, failover)],
         [Ok(Applied::Changed), Ok(Applied::Unchanged)]
@@ -134,4 +139,41 @@ fn plans_follow_weights_and_pass_over_cells_that_are_down() {
     assert_eq!((count(&plan, 2), plan.stuck.len()), (8, 0));
     assert_eq!(state.plan_drain(&name("cell-", 0), |_| false).stuck.len(), 8);
     assert_eq!(moved().plan_rebalance(|_| true), Plan::default());
+}
+
+#[test]
+fn a_cell_that_a_restored_state_has_forgotten_brings_its_tenants_back() {
+    let (mut state, source) = (settled(1), name("cell-", 0));
+    let seen = Seen { size: 5, root: Digest::default(), head: Digest::default(), note: String::new(), at: hour(0) };
+    run(&mut state, Change::Witness { cell: source.clone(), checkpoints: vec![(id(0), 1, seen)] }).unwrap();
+    assert_eq!(state.judge(&source, &holding(Tenure::Frozen, 1)), Some(Finding::Report(Step::Diverged)));
+    assert!(report(&mut state, (0, 1), Step::Diverged) && report(&mut state, (0, 2), Step::Missing));
+    run(&mut state, register(CellSpec { is_used: true, ..cell(3, 0, None, None) })).unwrap();
+    run(&mut state, Change::Reconcile { cell: name("cell-", 3), holdings: vec![holding(Tenure::Serving, 2)] }).unwrap();
+    let tenant = state.tenant(id(0)).unwrap();
+    assert_eq!((&tenant.cell, tenant.state()), (&name("cell-", 3), TenantState::Active));
+}
+
+#[test]
+fn a_tenant_whose_target_is_lost_goes_back_to_its_frozen_source() {
+    let (mut activating, target) = (settled(1), name("cell-", 1));
+    run(&mut activating, register(CellSpec { standby: Some(cell(9, 0, None, None).site), ..cell(1, 0, None, None) }))
+        .unwrap();
+    go(&mut activating, 1);
+    report(&mut activating, (0, 2), verified());
+    let mut purging = activating.clone();
+    report(&mut purging, (1, 2), Step::Activated);
+    assert!(run(&mut activating, Change::RemoveCell { cell: target.clone(), force: false }).is_err());
+    run(&mut activating, Change::RemoveCell { cell: target.clone(), force: true }).unwrap();
+    run(
+        &mut purging,
+        Change::FailOver { cell: target, generation: 1, short: Vec::new(), absent: vec![id(0)], operator: None },
+    )
+    .unwrap();
+    for tenant in [&activating, &purging].map(|state| state.tenant(id(0)).unwrap()) {
+        assert_eq!(
+            (&tenant.cell, tenant.epoch, tenant.task()),
+            (&name("cell-", 0), 3, Some(&Task::Acknowledge { witnessed: 0 }))
+        );
+    }
 }

@@ -23,7 +23,7 @@ fn cell(n: u8, region: u8, weight: Option<u32>, capacity: Option<u32>) -> CellSp
     let url = format!("http://cell-{n}");
     let site = Site { region: name("region-", region), urls: vec![url.clone()], internal_url: url };
     let signer = Signer { id: format!("{n:032x}").parse().unwrap(), public_key: n.to_string() };
-    CellSpec { name: name("cell-", n), site, standby: None, signer, generation: 0, weight, capacity }
+    CellSpec { name: name("cell-", n), site, standby: None, signer, generation: 0, is_used: false, weight, capacity }
 }
 
 fn tenant(n: u32, regions: &[u8]) -> TenantSpec {
