@@ -10,7 +10,7 @@ do $$
 declare
   name text;
 begin
-  foreach name in array array['oml_server', 'oml_indexer'] loop
+  foreach name in array array['oml_server', 'oml_indexer', 'oml_lakewriter', 'oml_reconciler'] loop
     begin
       if not exists (select from pg_roles where rolname = name) then
         execute format('create role %I nologin', name);
@@ -65,6 +65,7 @@ create table outbox (
   tenant uuid not null,
   first_seq bigint not null,
   last_seq bigint not null,
+  at timestamptz not null default now(),
   primary key (tenant, first_seq)
 );
 

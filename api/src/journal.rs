@@ -67,8 +67,12 @@ pub struct TenantStatus {
     pub held: u64,
     /// Passages that can be found by their words, but not yet by meaning.
     pub index_pending: u64,
-    /// Journal entries that are still in the outbox.
+    /// Journal entries that the lake has yet to take.
     pub lake_pending: u64,
+    /// For how many seconds the oldest of them has waited.
+    pub lake_lag_seconds: f64,
+    /// Rows that could not be written to the lake, and are left out of it.
+    pub lake_set_aside: u64,
 }
 
 impl Client {

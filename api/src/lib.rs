@@ -23,6 +23,7 @@ pub mod retirement;
 pub mod reviews;
 pub mod server;
 pub mod simulations;
+pub mod webhooks;
 pub mod workareas;
 
 pub use client::{Client, ClientError, IDEMPOTENCY_HEADER, SUBJECT_HEADER};

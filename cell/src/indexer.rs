@@ -19,7 +19,7 @@ impl Indexer {
     ) -> anyhow::Result<Self> {
         let store = PostgresVectors::open(&storage.database_url, embedder.fingerprint()).await?;
         let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        Ok(Self(oml_app::Indexer::new(Arc::new(store), storage.kms()?, embedder, threads)))
+        Ok(Self(oml_app::Indexer::new(Arc::new(store), storage.roots.open().await?, embedder, threads)))
     }
 
     pub async fn run(self, shutdown: CancellationToken) -> anyhow::Result<()> {

@@ -2,16 +2,19 @@
 
 mod extractor;
 mod indexer;
+mod lake;
 mod server;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 pub use indexer::Indexer;
+pub use lake::{LakeSettings, Outcome, Reconciling};
 use oml_app::ports::{Embedder, Kms};
 pub use oml_extract::{ChildArgs as ExtractArgs, child_main as extract};
-use oml_kms::FileKms;
-pub use oml_kms::create_key_file;
+use oml_kms::RootKeys;
+pub use oml_kms::{RootKey, create_key_file, create_signing_key, read_signing_key, rewrap_signing_key};
+pub use oml_objects::Place;
 use oml_plugins::MiniLm;
 pub use oml_postgres::{schema, tables};
 pub use server::{Server, ServerSettings};
@@ -22,17 +25,27 @@ pub struct Storage {
     /// The cell's database, with a login that is a member of this process's role
     #[arg(long, env = "OML_DATABASE_URL", hide_env_values = true)]
     pub database_url: String,
-    /// The file that holds the root key
-    #[arg(long, env = "OML_ROOT_KEY_FILE")]
-    pub root_key_file: PathBuf,
-    /// Earlier root keys, for tenants whose key has not been rotated under the new one yet
-    #[arg(long, env = "OML_OLD_ROOT_KEY_FILES", value_delimiter = ',')]
-    pub old_root_key_files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub roots: Roots,
 }
 
-impl Storage {
-    fn kms(&self) -> anyhow::Result<Arc<dyn Kms>> {
-        Ok(Arc::new(FileKms::open(&self.root_key_file, &self.old_root_key_files)?))
+#[derive(Clone, clap::Args)]
+pub struct Roots {
+    /// The root key: a file, or aws-kms:KEY with a key's id, alias or ARN
+    #[arg(long, env = "OML_ROOT_KEY", hide_env_values = true)]
+    pub root_key: RootKey,
+    /// Earlier root keys, for what has not been wrapped under the new one yet
+    #[arg(long, env = "OML_OLD_ROOT_KEYS", hide_env_values = true, value_delimiter = ',')]
+    pub old_root_keys: Vec<RootKey>,
+}
+
+impl Roots {
+    pub fn only(root_key: RootKey) -> Self {
+        Self { root_key, old_root_keys: Vec::new() }
+    }
+
+    pub async fn open(&self) -> anyhow::Result<Arc<dyn Kms>> {
+        Ok(Arc::new(RootKeys::open(&self.root_key, &self.old_root_keys).await?))
     }
 }
 

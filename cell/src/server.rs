@@ -8,10 +8,11 @@ use oml_app::{
     keys::SigningKey,
     ports::{Clock, Embedder},
 };
-use oml_kms::read_key_file;
-use oml_objects::Bucket;
+use oml_kms::read_signing_key;
+use oml_objects::{Bucket, Place};
 use oml_plugins::RuleScanner;
 use oml_postgres::PostgresStore;
+use oml_webhooks::Webhooks;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -21,12 +22,15 @@ use crate::{Storage, extractor::Extractor};
 pub struct ServerSettings {
     #[command(flatten)]
     pub storage: Storage,
-    /// The file that holds the key with which the cell signs its journals
+    /// The file that holds the key with which the cell signs its journals, wrapped by the root key
     #[arg(long, env = "OML_SIGNING_KEY_FILE")]
     pub signing_key_file: PathBuf,
-    /// The folder for attachments, which every replica must share
-    #[arg(long, env = "OML_OBJECTS_DIR")]
-    pub objects_dir: PathBuf,
+    /// Where attachments and markers go: s3://BUCKET/PREFIX, or a folder that every replica shares
+    #[arg(long, env = "OML_OBJECTS", hide_env_values = true)]
+    pub objects: Place,
+    /// The origins to which tenants may have webhooks sent, such as https://hooks.example.com
+    #[arg(long, env = "OML_WEBHOOK_ORIGINS", value_delimiter = ',')]
+    pub webhook_origins: Vec<url::Url>,
     /// The program whose `extract` command parses files [default: this one]
     #[arg(long, env = "OML_EXTRACTOR", hide = true)]
     pub extractor: Option<PathBuf>,
@@ -67,15 +71,15 @@ impl Server {
         embedder: Arc<dyn Embedder>,
         clock: Arc<dyn Clock>,
     ) -> anyhow::Result<Self> {
-        let (kms, signing_key) =
-            (settings.storage.kms()?, SigningKey::new(&read_key_file(&settings.signing_key_file)?));
-        let store =
-            PostgresStore::open(&settings.storage.database_url, settings.database_connections, embedder.fingerprint())
-                .await?;
+        let kms = settings.storage.roots.open().await?;
+        let signing_key = SigningKey::new(&read_signing_key(&settings.signing_key_file, &*kms).await?);
+        let store = PostgresStore::open(&settings.storage.database_url, settings.database_connections).await?;
+        store.check_space(embedder.fingerprint()).await?;
         let program = settings.extractor.clone().map_or_else(std::env::current_exe, Ok)?;
         let parts = Parts {
             store: Arc::new(store),
-            objects: Arc::new(Bucket::folder(&settings.objects_dir)?),
+            objects: Arc::new(Bucket::open(&settings.objects)?),
+            exporter: Arc::new(Webhooks::new(&settings.webhook_origins)?),
             scanners: vec![Box::new(RuleScanner)],
             extractor: Arc::new(Extractor(oml_extract::Extractor::new(program))),
             read_retention: Duration::from_secs(u64::from(settings.read_retention_days) * 24 * 3600),

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, KeyId, Name, PrincipalId, Seq, Signer, SimulationId, Workarea, simulation::Simulation};
+use crate::{Key, KeyId, Name, PrincipalId, Seq, Signer, SimulationId, WebhookId, Workarea, simulation::Simulation};
 
 /// What the journal says of the tenant as a whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Tenant {
     pub oldest_key: i32,
     /// The principals whose names were erased.
     pub nameless: BTreeSet<PrincipalId>,
+    pub webhooks: BTreeSet<WebhookId>,
 }
 
 impl Tenant {
@@ -36,6 +37,7 @@ impl Tenant {
             plugins: Vec::new(),
             oldest_key: 1,
             nameless: BTreeSet::new(),
+            webhooks: BTreeSet::new(),
         }
     }
 }

@@ -7,8 +7,10 @@ use utoipa::ToSchema;
 
 use crate::{
     Access, Approver, Digest, Epoch, ErasureId, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy,
-    PrincipalId, ProposalId, Role, Seq, ServeId, SignerId, SimulationId, Status, TenantId, Timestamp, Workarea,
+    PrincipalId, ProposalId, Role, Seq, ServeId, SignerId, SimulationId, Status, TenantId, Timestamp, WebhookId,
+    Workarea,
     erasure::Order,
+    lake::Differences,
     proposal::{Act, Relation},
     retirement::{Cause, Return},
     scan::Finding,
@@ -178,6 +180,14 @@ pub enum Event {
     /// A batch of the read log, as the root of an RFC 9162 tree over its records.
     #[serde(rename = "reads.anchored")]
     ReadsAnchored { count: u64, root: Digest },
+    /// The lake was found to differ by so many rows, and is built again.
+    #[serde(rename = "lake.repaired")]
+    LakeRepaired(Differences),
+    /// Its URL and secret lie in a side record.
+    #[serde(rename = "webhook.added")]
+    WebhookAdded { webhook: WebhookId },
+    #[serde(rename = "webhook.removed")]
+    WebhookRemoved { webhook: WebhookId },
 }
 
 impl Event {

@@ -81,6 +81,7 @@ ids! {
     FileId,
     /// A short text that lies in a side record, because the journal holds none.
     TextId,
+    WebhookId,
     /// A signing key: the first 128 bits of the SHA-256 of its public key.
     SignerId,
 }

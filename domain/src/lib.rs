@@ -13,6 +13,7 @@ mod event;
 pub mod evidence;
 mod ids;
 pub mod key;
+pub mod lake;
 pub mod limits;
 pub mod lineage;
 mod memory;
@@ -36,6 +37,7 @@ mod state;
 pub mod tenure;
 pub mod text;
 mod time;
+pub mod webhook;
 pub mod workarea;
 
 pub use access::{Access, Grant};

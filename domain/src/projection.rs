@@ -63,6 +63,14 @@ impl State {
                 Some(Listing::Tenant(tenant))
             }
 
+            Event::WebhookAdded { webhook } => {
+                let mut tenant = tenant()?;
+                tenant.webhooks.insert(*webhook).then_some(Listing::Tenant(tenant))
+            }
+            Event::WebhookRemoved { webhook } => {
+                let mut tenant = tenant()?;
+                tenant.webhooks.remove(webhook).then_some(Listing::Tenant(tenant))
+            }
             Event::WorkareaCreated(workarea) => Some(Listing::Workarea(workarea.clone())),
             Event::PolicySet { workarea: name, policy } => {
                 Some(Listing::Workarea(Workarea { policy: policy.clone(), ..workarea(name)? }))

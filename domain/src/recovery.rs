@@ -19,6 +19,7 @@ impl Event {
                 | Self::Suspended {}
                 | Self::Resumed {}
                 | Self::HandedOver { .. }
+                | Self::WebhookRemoved { .. }
         )
     }
 }
@@ -54,6 +55,7 @@ pub fn redo(state: &State, lost: &Event, erasure: ErasureId) -> Option<Event> {
         Event::KeyRetired { key, at } => {
             directory.key(*key)?.retired_at.is_none_or(|end| end > *at).then(|| lost.clone())
         }
+        Event::WebhookRemoved { webhook } => directory.tenant()?.webhooks.contains(webhook).then(|| lost.clone()),
         Event::Suspended {} => set_suspended(directory, true),
         Event::Resumed {} => set_suspended(directory, false),
         _ => None,

@@ -12,6 +12,8 @@ pub struct Dev {
     pub operator: Client,
     /// The first cell's.
     database_url: String,
+    pub lakewriter_url: String,
+    pub lake: String,
 }
 
 impl Dev {
@@ -27,7 +29,8 @@ impl Dev {
             _ => false,
         };
         ensure!(is_loopback, "load goes only to a loopback address, not to {url}");
-        Ok(Self { operator: Client::new(url, field("/keys/operator")?)?, database_url })
+        let (lakewriter_url, lake) = (field("/cells/0/lakewriter_url")?.to_owned(), field("/cells/0/lake")?.to_owned());
+        Ok(Self { lakewriter_url, lake, operator: Client::new(url, field("/keys/operator")?)?, database_url })
     }
 
     /// Gives a random vector to each passage that the indexer has not reached.

@@ -3,6 +3,7 @@
 mod corpus;
 mod dev;
 mod election;
+mod lake;
 mod moving;
 mod process;
 mod routing;
@@ -26,6 +27,13 @@ enum Scenario {
     Erasure(Load),
     /// Moves the tenant to a second cell while it writes, reviews and recalls
     Move(Load),
+    /// Drains the tenant's journal into the lake, and then measures the lag under steady writes
+    Lake {
+        /// The `oml-lakewriter` program
+        program: PathBuf,
+        #[command(flatten)]
+        load: Load,
+    },
     /// Times a router with a map of a million tenants
     Routing {
         /// The `oml-router` program
@@ -77,6 +85,10 @@ async fn main() -> anyhow::Result<()> {
         Scenario::Move(load) => {
             let (dev, tenant, _) = load.run().await?;
             moving::run(&dev.operator, &tenant, load.seed).await
+        }
+        Scenario::Lake { program, load } => {
+            let (dev, tenant, _) = load.run().await?;
+            lake::run(&dev, &tenant, &program, load.seed).await
         }
         Scenario::Routing { program } => routing::run(&program).await,
         Scenario::Election { program } => election::run(&program).await,

@@ -36,3 +36,10 @@ pub async fn until(what: &str, mut is_so: impl AsyncFnMut() -> bool) -> anyhow::
     }
     Ok(())
 }
+
+pub fn peak_memory(child: &Child) -> anyhow::Result<String> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id().context("the program has stopped")?))?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    Ok(format!("{} MiB", peak.context("no peak is reported")? >> 10))
+}

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use axum::{Json, Router, body::Bytes, routing::get};
 use oml_api::{
     ApiKey, Client,
@@ -19,10 +19,10 @@ use oml_api::{
 };
 use oml_domain::{Name, TenantId};
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, process::Child, sync::watch};
+use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
-    process::{SECRET, free_address, start, until},
+    process::{SECRET, free_address, peak_memory, start, until},
     timing::{report, timed},
 };
 
@@ -41,13 +41,6 @@ async fn listen(routes: Router) -> anyhow::Result<String> {
     let url = format!("http://{}", listener.local_addr()?);
     tokio::spawn(serve(listener, routes, Default::default()));
     Ok(url)
-}
-
-fn peak_memory(router: &Child) -> anyhow::Result<String> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", router.id().context("the router has stopped")?))?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
-    Ok(format!("{} MiB", peak.context("no peak is reported")? >> 10))
 }
 
 pub async fn run(program: &Path) -> anyhow::Result<()> {

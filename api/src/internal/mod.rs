@@ -11,3 +11,5 @@ pub use site::{
 
 /// `POST`: make a tenant's projections and indexes again, from its journal and content.
 pub const REBUILD_PATH: &str = "/internal/v1/tenants/{id}/rebuild";
+/// `POST` the differences: journal that a tenant's lake is wrong, which has the lakewriter build it again.
+pub const REPAIR_PATH: &str = "/internal/v1/tenants/{id}/repair-lake";

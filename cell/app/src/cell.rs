@@ -9,9 +9,10 @@ use tokio::sync::Semaphore;
 
 use crate::{
     commit::Queues,
+    exporting::Couriers,
     keys::{Keyrings, SigningKey},
     moving::Sources,
-    ports::{Clock, Embedder, Extractor, Kms, Objects, Scanner, Store},
+    ports::{Clock, Embedder, Exporter, Extractor, Kms, Objects, Scanner, Store},
     scan::Scanners,
     snapshot::Snapshot,
 };
@@ -24,6 +25,7 @@ pub struct Parts {
     pub objects: Arc<dyn Objects>,
     pub scanners: Vec<Box<dyn Scanner>>,
     pub extractor: Arc<dyn Extractor>,
+    pub exporter: Arc<dyn Exporter>,
     pub clock: Arc<dyn Clock>,
     pub signing_key: SigningKey,
     /// How long the read log is kept.
@@ -42,6 +44,8 @@ pub struct Cell {
     pub(crate) objects: Arc<dyn Objects>,
     pub(crate) scanners: Scanners,
     pub(crate) extractor: Arc<dyn Extractor>,
+    pub(crate) exporter: Arc<dyn Exporter>,
+    pub(crate) couriers: Couriers,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) signing_key: SigningKey,
     pub(crate) read_retention: Duration,
@@ -66,6 +70,7 @@ impl Cell {
             objects,
             scanners,
             extractor,
+            exporter,
             clock,
             signing_key,
             read_retention,
@@ -84,6 +89,8 @@ impl Cell {
             keyrings: Keyrings::new(kms),
             snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
             queues: Queues::default(),
+            couriers: Couriers::default(),
+            exporter,
             limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             sources: Sources::new(cluster_token),
             control_key,

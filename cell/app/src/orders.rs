@@ -8,7 +8,9 @@ use oml_api::{
     internal::{Act, Order, Report},
 };
 use oml_domain::{
-    Actor, Digest, Event, KeyId, Name, TenantId, recovery,
+    Actor, Digest, Event, KeyId, Name, TenantId,
+    lake::Differences,
+    recovery,
     tenure::{Tenure, Turn},
 };
 
@@ -48,6 +50,15 @@ impl Cell {
     pub async fn rebuild(self: &Arc<Self>, tenant: TenantId) -> Result<Empty> {
         drop(self.vouched(tenant).await?);
         Work::rebuild_alone(self.clone(), tenant).await.map(|()| Empty {})
+    }
+
+    /// Journals that a tenant's lake was found wrong. The lakewriter builds it again when it comes to that entry.
+    pub async fn repair_lake(self: &Arc<Self>, tenant: TenantId, differences: Differences) -> Result<Empty> {
+        drop(self.vouched(tenant).await?);
+        let mut work = Work::lock(self.clone(), tenant).await?;
+        work.head().tenure.serves()?;
+        work.record([Event::LakeRepaired(differences)])?;
+        work.commit().await.map(|()| Empty {})
     }
 
     /// Begins an order's transaction with its change of tenure, and gives the tenure before that too.

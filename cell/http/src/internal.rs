@@ -15,8 +15,8 @@ use oml_api::{
     Empty, Problem,
     authority::Signed,
     internal::{
-        ATTEST_PATH, Attestation, Challenge, ORDERS_PATH, Order, REBUILD_PATH, ROLL_PATH, Report, RollEntry, RollQuery,
-        SITE_PATH, Site, SiteOrder,
+        ATTEST_PATH, Attestation, Challenge, ORDERS_PATH, Order, REBUILD_PATH, REPAIR_PATH, ROLL_PATH, Report,
+        RollEntry, RollQuery, SITE_PATH, Site, SiteOrder,
         parcels::{
             KEY_PATH, KeyRequest, OBJECT_PATH, PARCEL_PATH, Parcel, RECEIPT_PATH, SealedKey, Ticket, VECTORS_PATH,
             Vector, Want, WantVectors,
@@ -25,7 +25,7 @@ use oml_api::{
     server::{Body, Path, Query, check_token, with_fallbacks},
 };
 use oml_app::Cell;
-use oml_domain::{FileId, TenantId};
+use oml_domain::{FileId, TenantId, lake::Differences};
 
 use crate::extract::Answer;
 
@@ -43,6 +43,7 @@ pub fn internal(cell: Arc<Cell>, cluster_token: &str) -> Router {
     let routes = Router::new()
         .route(ORDERS_PATH, post(obey))
         .route(REBUILD_PATH, post(rebuild))
+        .route(REPAIR_PATH, post(repair_lake))
         .route(SITE_PATH, get(site).post(obey_as_site))
         .route(ROLL_PATH, get(roll))
         .route(ATTEST_PATH, post(attest))
@@ -61,6 +62,10 @@ async fn obey(State(cell): Here, Body(order): Body<Signed<Order>>) -> Answer<Rep
 
 async fn rebuild(State(cell): Here, Path(tenant): Path<TenantId>) -> Answer<Empty> {
     Ok(Json(cell.rebuild(tenant).await?))
+}
+
+async fn repair_lake(State(cell): Here, Path(tenant): Path<TenantId>, Body(found): Body<Differences>) -> Answer<Empty> {
+    Ok(Json(cell.repair_lake(tenant, found).await?))
 }
 
 async fn site(State(cell): Here) -> Answer<Site> {

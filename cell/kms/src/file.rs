@@ -1,9 +1,9 @@
-//! Keys in files: 64 hex digits, readable by their owner alone.
+//! A root key in a file: 64 hex digits, readable by their owner alone.
 
 use std::{
     fs::File,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use async_trait::async_trait;
@@ -17,47 +17,41 @@ use zeroize::Zeroizing;
 
 const TENANT_KEY: &str = "tenant key";
 
-/// Writes a new random key, whole or not at all. It never replaces a file.
+/// Writes a new random root key. It never replaces a file.
 pub fn create_key_file(path: &Path) -> io::Result<()> {
+    write_whole(path, &Zeroizing::new(hex::encode(Secret::generate().expose())), false)
+}
+
+pub fn write_whole(path: &Path, text: &str, may_replace: bool) -> io::Result<()> {
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
     let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-    writeln!(file, "{}", *Zeroizing::new(hex::encode(Secret::generate().expose())))?;
+    writeln!(file, "{text}")?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
+    if may_replace { file.persist(path) } else { file.persist_noclobber(path) }?;
     File::open(folder)?.sync_all()
 }
 
-pub fn read_key_file(path: &Path) -> Result<Secret> {
-    let unusable =
-        |why: &dyn std::fmt::Display| Error::broken(format_args!("cannot use the key file {}: {why}", path.display()));
-    let text = Zeroizing::new(std::fs::read_to_string(path).map_err(|error| unusable(&error))?);
-    let key = hex::decode(text.trim()).ok().and_then(|bytes| Secret::from_bytes(&Zeroizing::new(bytes)).ok());
-    key.ok_or_else(|| unusable(&"it must hold 64 hex digits"))
+pub fn unusable(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::broken(format_args!("cannot use the key file {}: {why}", path.display()))
 }
 
-/// A root key that is kept in a file, and the ones before it that may still wrap a tenant's key.
-pub struct FileKms {
-    current: Secret,
-    older: Vec<Secret>,
-}
+pub struct FileKms(Secret);
 
 impl FileKms {
-    pub fn open(current: &Path, older: &[PathBuf]) -> Result<Self> {
-        Ok(Self {
-            current: read_key_file(current)?,
-            older: older.iter().map(|path| read_key_file(path)).collect::<Result<_>>()?,
-        })
+    pub fn open(path: &Path) -> Result<Self> {
+        let text = Zeroizing::new(std::fs::read_to_string(path).map_err(|error| unusable(path, error))?);
+        let key = hex::decode(text.trim()).ok().and_then(|bytes| Secret::from_bytes(&Zeroizing::new(bytes)).ok());
+        key.map(Self).ok_or_else(|| unusable(path, "it must hold 64 hex digits"))
     }
 }
 
 #[async_trait]
 impl Kms for FileKms {
     async fn wrap(&self, tenant: TenantId, key: &[u8]) -> Result<Vec<u8>> {
-        Ok(Cipher::new(&self.current, tenant).seal(TENANT_KEY, tenant.uuid(), key))
+        Ok(Cipher::new(&self.0, tenant).seal(TENANT_KEY, tenant.uuid(), key))
     }
 
     async fn unwrap(&self, tenant: TenantId, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
-        let open = |root| Cipher::new(root, tenant).open(TENANT_KEY, tenant.uuid(), wrapped);
-        open(&self.current).or_else(|error| self.older.iter().find_map(|root| open(root).ok()).ok_or(error))
+        Cipher::new(&self.0, tenant).open(TENANT_KEY, tenant.uuid(), wrapped)
     }
 }

@@ -1,16 +1,22 @@
 //! The object store that holds attachments, one object of ciphertext for each upload, and markers.
 
-use std::{path::Path, sync::Arc};
+mod place;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, future::ready, stream};
-use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem};
+use object_store::{
+    ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, buffered::BufWriter, local::LocalFileSystem,
+    prefix::PrefixStore,
+};
 use oml_app::{
     Error, Result,
     ports::{ByteStream, Objects},
 };
 use oml_domain::{FileId, TenantId};
+pub use place::{Place, RETRIES};
 
 /// The smallest part of an upload that S3 takes. With one part on its way and one filling, it bounds an upload's memory.
 const PART: usize = 5 << 20;
@@ -20,13 +26,26 @@ const AT_ONCE: usize = 16;
 pub struct Bucket(Arc<dyn ObjectStore>);
 
 impl Bucket {
-    /// A folder, which is created if need be. Every replica must see the same one.
-    pub fn folder(path: &Path) -> Result<Self> {
-        let unusable = |why: &dyn std::fmt::Display| {
-            Error::broken(format_args!("cannot keep objects in {}: {why}", path.display()))
+    /// A folder is created if need be. A bucket is not called yet, so a server starts while it is down.
+    pub fn open(place: &Place) -> Result<Self> {
+        let open = || -> Result<Arc<dyn ObjectStore>, Box<dyn std::error::Error>> {
+            match place {
+                Place::Folder(path) => {
+                    std::fs::create_dir_all(path)?;
+                    Ok(Arc::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true)))
+                }
+                Place::Bucket { bucket, prefix, options } => {
+                    let retry =
+                        RetryConfig { max_retries: RETRIES.0, retry_timeout: RETRIES.1, ..RetryConfig::default() };
+                    let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                    for (key, value) in options {
+                        builder = builder.with_config(key.parse()?, value);
+                    }
+                    Ok(Arc::new(PrefixStore::new(builder.build()?, prefix.as_str())))
+                }
+            }
         };
-        std::fs::create_dir_all(path).map_err(|error| unusable(&error))?;
-        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(path).map_err(|error| unusable(&error))?.with_fsync(true))))
+        open().map(Self).map_err(|why| Error::broken(format_args!("cannot keep objects in {place}: {why}")))
     }
 }
 

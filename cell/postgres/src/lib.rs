@@ -3,12 +3,14 @@
 mod arrival;
 mod batch;
 mod connection;
+mod deliveries;
 mod departure;
 mod evidence;
 mod facts;
 mod files;
 mod governance;
 mod index;
+mod lake;
 mod lists;
 mod reads;
 mod reports;

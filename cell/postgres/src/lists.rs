@@ -74,13 +74,17 @@ impl Lists for Conn {
         let text = format!(
             "select (select count(*) from memories where state = 'held' and workarea = any({workareas}) and tenant = $1) as held,
                (select count(*) from passages where embedding is null and tenant = $1 and workarea || '' = any({workareas})) as index,
-               coalesce((select seq from heads where tenant = $1) + 1 - (select min(first_seq) from outbox where tenant = $1), 0) as lake"
+               coalesce((select seq from heads where tenant = $1) + 1 - (select min(first_seq) from outbox where tenant = $1), 0) as lake,
+               (select at from outbox where tenant = $1 order by first_seq limit 1) as lake_since,
+               (select count(*) from set_aside where tenant = $1) as set_aside"
         );
         let row = self.query_one(sql.text(text)).await?;
         Ok(Backlog {
             held: rows::count(&row, "held"),
             index: rows::count(&row, "index"),
             lake: rows::count(&row, "lake"),
+            lake_since: row.get::<_, Option<std::time::SystemTime>>("lake_since").map(Into::into),
+            set_aside: rows::count(&row, "set_aside"),
         })
     }
 

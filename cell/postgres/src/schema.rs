@@ -13,6 +13,8 @@ mod embedded {
 pub enum Process {
     Server,
     Indexer,
+    Lakewriter,
+    Reconciler,
 }
 
 impl Process {
@@ -20,6 +22,8 @@ impl Process {
         match self {
             Self::Server => "oml_server",
             Self::Indexer => "oml_indexer",
+            Self::Lakewriter => "oml_lakewriter",
+            Self::Reconciler => "oml_reconciler",
         }
     }
 }
@@ -65,8 +69,8 @@ pub(crate) fn version() -> i32 {
     embedded::migrations::runner().get_migrations().iter().map(refinery::Migration::version).max().unwrap_or_default()
 }
 
-/// Refuses a schema that is behind, a role that row security does not bind, and another embedder's vectors.
-pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
+/// Refuses a schema that is behind, and a role that row security does not bind.
+pub(crate) async fn check(conn: &Conn) -> Result<()> {
     let (client, needed) = (conn.client(), Some(version()));
     let version = client.query_one("select max(version) from refinery_schema_history", &[]).await;
     let version =
@@ -79,10 +83,16 @@ pub(crate) async fn check(conn: &Conn, embedder: &str) -> Result<()> {
                    from pg_roles where rolname = current_user";
     if client.query_one(unbound, &[]).await.map_err(fault)?.get(0) {
         return Err(Error::broken(
-            "the database login owns the schema or bypasses row security. Use one that is only a member of oml_server, or of oml_indexer",
+            "the database login owns the schema or bypasses row security. Use one that is only a member of this process's role",
         ));
     }
 
+    Ok(())
+}
+
+/// Refuses a database that has another embedder's vectors.
+pub(crate) async fn check_space(conn: &Conn, embedder: &str) -> Result<()> {
+    let client = conn.client();
     // A standby cannot write, and gets the row from its primary.
     if !client.query_one("select pg_is_in_recovery()", &[]).await.map_err(fault)?.get::<_, bool>(0) {
         let claim = "insert into vector_space (fingerprint) values ($1) on conflict do nothing";

@@ -20,12 +20,16 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// Connects, and checks the role, the schema and the vector space.
-    pub async fn open(url: &str, connections: usize, embedder: &str) -> Result<Self> {
+    /// Connects, and checks the role and the schema.
+    pub async fn open(url: &str, connections: usize) -> Result<Self> {
         let (database, writers) = (Database::new(url)?, connections.div_ceil(3));
         let reads = Pool::new(database.clone(), connections.saturating_sub(writers).max(1), None)?;
-        schema::check(&reads.unfenced().await?, embedder).await?;
+        schema::check(&reads.unfenced().await?).await?;
         Ok(Self { reads, writes: Pool::new(database, writers.max(1), None)? })
+    }
+
+    pub async fn check_space(&self, embedder: &str) -> Result<()> {
+        schema::check_space(&self.reads.unfenced().await?, embedder).await
     }
 }
 

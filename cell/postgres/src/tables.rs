@@ -39,6 +39,7 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("heads", Journal, NoContent),
     ("journal", Journal, NoContent),
     ("outbox", Journal, NoContent),
+    ("set_aside", Journal, NoContent),
     ("subtrees", Journal, NoContent),
     ("unmarked", Journal, NoContent),
     ("directory", Projection, NoContent),
@@ -61,13 +62,14 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("names", SideState("id", 2000), NoContent),
     ("asides", SideState("id", 1000), NoContent),
     ("disclosures", SideState("proposal", 2000), NoContent),
+    ("deliveries", SideState("id", 2000), NoContent),
     ("serves", SideState("id", 2000), NoContent),
     ("replays", SideState("id", 500), NoContent),
     ("reads", SideState("id", 2000), NoContent),
 ];
 
 /// The tables that belong to no tenant.
-pub const OF_THE_CELL: &[&str] = &["site", "tenants", "vector_space", "refinery_schema_history"];
+pub const OF_THE_CELL: &[&str] = &["lake_lease", "site", "tenants", "vector_space", "refinery_schema_history"];
 
 /// A table of side state, as a move carries it.
 #[derive(Clone, Copy)]

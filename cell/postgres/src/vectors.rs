@@ -31,7 +31,8 @@ impl PostgresVectors {
     pub async fn open(url: &str, embedder: &str) -> Result<Self> {
         let notified = Arc::new(Notify::new());
         let pool = Pool::new(Database::new(url)?, 1, Some(notified.clone()))?;
-        schema::check(&pool.unfenced().await?, embedder).await?;
+        schema::check(&pool.unfenced().await?).await?;
+        schema::check_space(&pool.unfenced().await?, embedder).await?;
         Ok(Self { pool, notified })
     }
 }

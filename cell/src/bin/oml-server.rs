@@ -6,7 +6,9 @@ use anyhow::Context;
 use clap::Parser;
 use oml_api::server::{init_logging, shutdown_on_signal};
 use oml_app::ports::SystemClock;
-use oml_cell::{ExtractArgs, Model, Server, ServerSettings, create_key_file, schema};
+use oml_cell::{
+    ExtractArgs, Model, Roots, Server, ServerSettings, create_key_file, create_signing_key, rewrap_signing_key, schema,
+};
 use tokio::net::TcpListener;
 
 #[global_allocator]
@@ -35,8 +37,17 @@ enum Command {
         #[arg(long, env = "OML_OWNER_DATABASE_URL", hide_env_values = true)]
         database_url: String,
     },
-    /// Write a new root key or signing key to a file that does not exist yet
-    Keygen { file: PathBuf },
+    /// Write a new root key to a file that does not exist yet
+    RootKey { file: PathBuf },
+    /// Write a new signing key, wrapped by the root key, to a file that does not exist yet
+    SigningKey {
+        file: PathBuf,
+        /// Wrap the key that the file has under the current root key instead
+        #[arg(long)]
+        rewrap: bool,
+        #[command(flatten)]
+        roots: Roots,
+    },
     #[command(hide = true)]
     Extract(ExtractArgs),
 }
@@ -48,7 +59,13 @@ async fn main() -> anyhow::Result<ExitCode> {
     let outcome = match command {
         Command::Extract(args) => return Ok(oml_cell::extract(args)),
         Command::Migrate { database_url } => Ok(schema::migrate(&database_url).await?),
-        Command::Keygen { file } => create_key_file(&file).with_context(|| format!("cannot write {}", file.display())),
+        Command::SigningKey { file, rewrap: false, roots } => {
+            Ok(create_signing_key(&file, &*roots.open().await?).await?)
+        }
+        Command::SigningKey { file, rewrap: true, roots } => {
+            Ok(rewrap_signing_key(&file, &*roots.open().await?).await?)
+        }
+        Command::RootKey { file } => create_key_file(&file).with_context(|| format!("cannot write {}", file.display())),
         Command::Serve { listen, internal_listen, settings, model } => {
             let server = Server::open(*settings, model.load().await?, Arc::new(SystemClock)).await?;
             let bind =

@@ -1,9 +1,11 @@
 //! PostgreSQL and the embedding model on one machine, for `oml dev` and the tests. Both are fetched on first use.
 
 mod cache;
+mod install;
 mod model;
 mod postgres;
 mod progress;
 
+pub use install::Software;
 pub use model::model;
 pub use postgres::Postgres;

@@ -6,19 +6,20 @@ use anyhow::Context;
 use oml_api::{Client, control::NewCell};
 use oml_app::ports::{Embedder, SystemClock};
 use oml_cell::{
-    Indexer, Server, ServerSettings, Storage, create_key_file,
+    Indexer, LakeSettings, Place, RootKey, Roots, Server, ServerSettings, Storage, create_key_file, create_signing_key,
     schema::{self, Process},
 };
 use url::Url;
 
-use super::{Secrets, Services, files::Folder, free_port, manifest};
+use super::{Args, Secrets, Services, files::Folder, free_port, manifest};
 
+const LAKE: &str = "lake";
 const REGIONS: [&str; 8] = ["eu-west", "us-east", "ap-south", "us-west", "eu-north", "ap-east", "sa-east", "af-south"];
 
-/// Starts `wanted` cells, and any more that the folder has, and tells the control plane where they are.
+/// Starts the cells that are asked for, and any more that the folder has, and tells the control plane where they are.
 pub async fn start(
     folder: &Folder,
-    wanted: u8,
+    args: &Args,
     database: &Url,
     embedder: &Arc<dyn Embedder>,
     operator: &Client,
@@ -27,18 +28,24 @@ pub async fn start(
     let names = (1..).zip(REGIONS).map(|(number, region)| (number, format!("cell-{number}"), region));
     let mut cells = Vec::new();
     for (_, name, region) in
-        names.take_while(|(number, name, _)| *number <= wanted || folder.path().join(name).exists())
+        names.take_while(|(number, name, _)| *number <= args.cells || folder.path().join(name).exists())
     {
-        let (database_url, settings, indexer) = prepare(folder.path(), &folder.secrets, &name, database)
-            .await
-            .with_context(|| format!("cannot set up {name}"))?;
-        let (server, indexer) = tokio::try_join!(
+        let Prepared { database_url, server, indexer, lakewriter, reconciler } =
+            prepare(folder.path(), &folder.secrets, &name, database)
+                .await
+                .with_context(|| format!("cannot set up {name}"))?;
+        let settings = ServerSettings { webhook_origins: args.webhook_origins.clone(), ..server };
+        let (server, indexer, writer) = tokio::try_join!(
             Server::open(settings, embedder.clone(), Arc::new(SystemClock)),
-            Indexer::open(&indexer, embedder.clone(), None)
+            Indexer::open(&indexer, embedder.clone(), None),
+            lakewriter.writer()
         )?;
         let ((public, url), (internal, internal_url)) = (free_port().await?, free_port().await?);
         services.tasks.spawn(server.serve(public, internal, services.shutdown.clone()));
         services.tasks.spawn(indexer.run(services.shutdown.clone()));
+        if !args.no_lakewriter {
+            services.tasks.spawn(futures::FutureExt::map(writer.run(services.shutdown.clone()), Ok));
+        }
         let cell = NewCell {
             name: name.parse()?,
             region: region.parse()?,
@@ -49,23 +56,39 @@ pub async fn start(
             standby: None,
         };
         operator.add_cell(&cell).await?;
-        cells.push(manifest::Cell { name, database_url });
+        cells.push(manifest::Cell {
+            lake: folder.path().join(&name).join(LAKE),
+            name,
+            database_url,
+            lakewriter_url: lakewriter.database_url,
+            reconciler_url: reconciler.database_url,
+        });
     }
     Ok(cells)
 }
 
-/// Makes whatever a cell lacks. Gives its superuser URL, and the settings of its server and its indexer.
-pub async fn prepare(
-    folder: &Path,
-    secrets: &Secrets,
-    name: &str,
-    server: &Url,
-) -> anyhow::Result<(String, ServerSettings, Storage)> {
-    let keys = folder.join(name);
-    std::fs::create_dir_all(&keys)?;
-    let (root_key_file, signing_key_file) = (keys.join("root.key"), keys.join("signing.key"));
-    for file in [&root_key_file, &signing_key_file].into_iter().filter(|file| !file.exists()) {
-        create_key_file(file)?;
+/// The settings of a cell's processes.
+#[derive(Clone)]
+pub struct Prepared {
+    /// A superuser's.
+    pub database_url: String,
+    pub server: ServerSettings,
+    pub indexer: Storage,
+    pub lakewriter: LakeSettings,
+    pub reconciler: LakeSettings,
+}
+
+/// Makes whatever a cell lacks.
+pub async fn prepare(folder: &Path, secrets: &Secrets, name: &str, server: &Url) -> anyhow::Result<Prepared> {
+    let own = folder.join(name);
+    std::fs::create_dir_all(&own)?;
+    let (root_key_file, signing_key_file) = (own.join("root.key"), own.join("signing.key"));
+    let roots = Roots::only(RootKey::File(root_key_file.clone()));
+    if !root_key_file.exists() {
+        create_key_file(&root_key_file)?;
+    }
+    if !signing_key_file.exists() {
+        create_signing_key(&signing_key_file, &*roots.open().await?).await?;
     }
 
     let database = format!("oml_{}_{}", secrets.id, name.replace('-', "_"));
@@ -73,21 +96,26 @@ pub async fn prepare(
     let mut owner = server.clone();
     owner.set_path(&database);
     schema::migrate(owner.as_str()).await?;
-    let storage = async |process: Process| {
+    let login = async |process: Process| {
         let (login, mut url) = (format!("{database}_{}", process.role().trim_start_matches("oml_")), owner.clone());
         schema::create_login(owner.as_str(), process, &login, &secrets.database_password).await?;
         // Parameters come after the user in a URL, and so take its place.
         url.query_pairs_mut().append_pair("user", &login).append_pair("password", &secrets.database_password);
-        anyhow::Ok(Storage {
-            database_url: url.into(),
-            root_key_file: root_key_file.clone(),
-            old_root_key_files: Vec::new(),
-        })
+        anyhow::Ok(String::from(url))
     };
-    let settings = ServerSettings {
-        storage: storage(Process::Server).await?,
+    let (server, indexer, lakewriter, reconciler) = tokio::try_join!(
+        login(Process::Server),
+        login(Process::Indexer),
+        login(Process::Lakewriter),
+        login(Process::Reconciler)
+    )?;
+    let storage = |database_url| Storage { database_url, roots: roots.clone() };
+    let lake = |database_url| LakeSettings { database_url, lake: Place::Folder(own.join(LAKE)) };
+    let server = ServerSettings {
+        storage: storage(server),
         signing_key_file,
-        objects_dir: keys.join("objects"),
+        objects: Place::Folder(own.join("objects")),
+        webhook_origins: Vec::new(),
         extractor: None,
         cluster_token: secrets.cluster_token.clone(),
         control_key: secrets.control_key(),
@@ -96,5 +124,11 @@ pub async fn prepare(
         read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),
     };
-    Ok((owner.to_string(), settings, storage(Process::Indexer).await?))
+    Ok(Prepared {
+        database_url: owner.into(),
+        server,
+        indexer: storage(indexer),
+        lakewriter: lake(lakewriter),
+        reconciler: lake(reconciler),
+    })
 }

@@ -38,6 +38,11 @@ pub struct Cell {
     pub name: String,
     /// A superuser's, for psql and pg_dump.
     pub database_url: String,
+    /// The folder of the Delta tables.
+    pub lake: PathBuf,
+    /// The logins for running `oml-lakewriter` and `oml-reconciler` on it.
+    pub lakewriter_url: String,
+    pub reconciler_url: String,
 }
 
 impl Manifest {

@@ -9,7 +9,7 @@ mod welcome;
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-pub use cells::prepare;
+pub use cells::{Prepared, prepare};
 pub use files::Secrets;
 pub use manifest::Manifest;
 use oml_api::{
@@ -41,6 +41,12 @@ pub struct Args {
     /// A folder with the embedding model (tokenizer.json and onnx/model.onnx), instead of downloading it
     #[arg(long, env = "OML_MODEL_DIR")]
     model_dir: Option<PathBuf>,
+    /// The origins to which webhooks may be sent, such as http://127.0.0.1:8080 [default: none]
+    #[arg(long, value_delimiter = ',', value_name = "ORIGIN")]
+    webhook_origins: Vec<url::Url>,
+    /// Leave the lake to an `oml-lakewriter` of your own
+    #[arg(long)]
+    no_lakewriter: bool,
 }
 
 /// How long requests under way may take to finish once it is told to stop.
@@ -120,7 +126,7 @@ async fn start(
     let (listener, control_url) = free_port().await?;
     services.tasks.spawn(control.serve(listener, services.shutdown.clone()));
     let operator = Client::new(&control_url, &folder.secrets.operator)?;
-    let cells = cells::start(folder, args.cells, &database, &embedder, &operator, services).await?;
+    let cells = cells::start(folder, args, &database, &embedder, &operator, services).await?;
 
     let listener = bind().await?;
     let url = format!("http://{}", listener.local_addr()?);

@@ -18,6 +18,7 @@ mod review;
 mod simulation;
 mod status;
 mod tenant;
+mod webhook;
 mod workarea;
 
 use anyhow::Result;
@@ -57,6 +58,9 @@ pub enum Verb {
     /// Export and verify evidence, and trace what a memory has touched
     #[command(subcommand)]
     Audit(audit::Verb),
+    /// Have the journal sent to a URL as it grows
+    #[command(subcommand)]
+    Webhook(webhook::Verb),
     /// Manage tenants
     #[command(subcommand)]
     Tenant(tenant::Verb),
@@ -97,6 +101,7 @@ impl Verb {
             Self::Workarea(verb) => workarea::run(app, verb).await,
             Self::Key(verb) => key::run(app, verb).await,
             Self::Audit(verb) => audit::run(app, verb).await,
+            Self::Webhook(verb) => webhook::run(app, verb).await,
             Self::Tenant(verb) => tenant::run(app, verb).await,
             Self::Cell(verb) => cell::run(app, verb).await,
             Self::Control(verb) => control::run(app, verb).await,

@@ -54,9 +54,11 @@ async fn story() -> (Tenant, String) {
     (tenant, id)
 }
 
-fn cells_key() -> Ed25519KeyPair {
-    let seed = std::fs::read_to_string(world().dev().join("cell-1/signing.key")).unwrap();
-    Ed25519KeyPair::from_seed_unchecked(&hex::decode(seed.trim()).unwrap()).unwrap()
+async fn cells_key() -> Ed25519KeyPair {
+    let settings = crate::replica::settings();
+    let seed =
+        oml_cell::read_signing_key(&settings.signing_key_file, &*settings.storage.roots.open().await.unwrap()).await;
+    Ed25519KeyPair::from_seed_unchecked(seed.unwrap().expose()).unwrap()
 }
 
 /// These lines under a new manifest.
@@ -69,7 +71,7 @@ fn sealed(lines: &[String], key: &Ed25519KeyPair) -> String {
 
 #[tokio::test]
 async fn a_checkpoint_is_a_signed_note_over_the_whole_journal_as_it_grows() {
-    let (tenant, key) = (world().tenant().await, cells_key());
+    let (tenant, key) = (world().tenant().await, cells_key().await);
     for round in 0..4 {
         let items: Vec<_> = (0..37).map(|n| json!({"workarea": "main", "text": format!("Fact {round}.{n}")})).collect();
         tenant.writer.post("/v1/memories/batch", json!({"items": items})).await;
@@ -159,7 +161,7 @@ async fn a_new_manifest_hides_nothing_even_under_the_cells_own_key() {
     let (bundle, signer) = (export(&tenant.admin, json!({})).await, signer(&tenant).await);
     let mut lines: Vec<_> = bundle.lines().map(str::to_owned).collect();
     lines.pop();
-    let (own, other) = (cells_key(), Ed25519KeyPair::generate().unwrap());
+    let (own, other) = (cells_key().await, Ed25519KeyPair::generate().unwrap());
     assert_eq!(sealed(&lines, &own), bundle);
     let last = |kind: &str| lines.iter().rposition(|line| line.starts_with(&format!("{{\"{kind}\""))).unwrap();
     let fails = |with: &str, change: &dyn Fn(&mut Vec<String>)| {

@@ -4,7 +4,7 @@ use oml_cell::tables::{Class, OF_THE_CELL, TABLES};
 use serde_json::json;
 use tokio_postgres::{Client, error::SqlState};
 
-use crate::world::{Tenant, connect, text, world};
+use crate::world::{Tenant, connect, text, until, world};
 
 async fn as_process(process: &str, tenant: &Tenant) -> Client {
     let client = connect(&world().login(process)).await;
@@ -52,10 +52,13 @@ async fn busy_tenant() -> Tenant {
     tenant.admin.act(&second, "erase").await;
     tenant.admin.post("/v1/disclosures", json!({"subject": "ada", "reason": "An access request."})).await;
     tenant.admin.get("/v1/journal/checkpoint").await;
-    // These two hold rows only for moments. No entry has the position 0, so upkeep leaves that row alone.
+    until("the lake", async || tenant.admin.get("/v1/status").await["lake_pending"] == 0).await;
+    // These hold rows only for moments, or after a fault. No entry has these positions, so the rows are left alone.
     let id = &tenant.id;
     let passing = format!(
-        "insert into changes values ('{id}', default, 'reads', '{id}'); insert into unmarked values ('{id}', 0)"
+        "insert into changes values ('{id}', default, 'reads', '{id}'); insert into unmarked values ('{id}', 0);
+         insert into outbox values ('{id}', 9999, 9999); insert into set_aside values ('{id}', 0);
+         insert into deliveries values ('{id}', '{id}', 0)"
     );
     world().database().await.batch_execute(&passing).await.unwrap();
     tenant
@@ -123,6 +126,30 @@ async fn the_indexers_role_reads_only_promoted_ciphertext_and_writes_only_vector
     ] {
         assert!(is_denied(&indexer, statement).await, "{statement}");
     }
+}
+
+#[tokio::test]
+async fn the_lakes_roles_read_no_key_and_only_reviewed_ciphertext() {
+    let tenant = busy_tenant().await;
+    tenant.writer.remember("Still held.", json!({})).await;
+    for process in ["lakewriter", "reconciler"] {
+        let client = as_process(process, &tenant).await;
+        assert_eq!(count(&client, "contents").await, 1);
+        for statement in [
+            "select wrapped_key from contents",
+            "select from tenant_keys",
+            "select from extracts",
+            "select from asides",
+            "update heads set seq = 0",
+            "insert into journal select * from journal",
+        ] {
+            assert!(is_denied(&client, statement).await, "{process}: {statement}");
+        }
+    }
+    let reconciler = as_process("reconciler", &tenant).await;
+    let writable =
+        "information_schema.column_privileges where grantee = 'oml_reconciler' and privilege_type <> 'SELECT'";
+    assert!(count(&reconciler, writable).await == 0 && is_denied(&reconciler, "delete from outbox").await);
 }
 
 #[tokio::test]

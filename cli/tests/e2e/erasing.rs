@@ -2,7 +2,7 @@
 
 use oml_api::journal::SignedEntry;
 use oml_cell::{
-    ServerSettings, Storage, create_key_file,
+    RootKey, Roots, ServerSettings, Storage, create_key_file, rewrap_signing_key,
     tables::{OnErasure, TABLES},
 };
 use serde_json::{Value, json};
@@ -172,11 +172,17 @@ async fn a_backup_from_before_an_erasure_is_closed_once_the_old_root_key_is_gone
     let old_key: Vec<u8> = database.query_one("select tenant_key from old_tenant_keys", &[]).await.unwrap().get(0);
     let erased = tenant.admin.act(&gone, "erase").await;
 
-    let (old_root, new_root) = (settings().storage.root_key_file, folder.path().join("root.key"));
+    let (old_root, new_root) = (settings().storage.roots.root_key, folder.path().join("root.key"));
     create_key_file(&new_root).unwrap();
-    let with_roots = async |old_root_key_files| {
-        let storage = Storage { root_key_file: new_root.clone(), old_root_key_files, ..settings().storage };
-        Replica::start_with(ServerSettings { storage, ..settings() }).await
+    let (roots, signing_key_file) = (
+        |old_root_keys| Roots { root_key: RootKey::File(new_root.clone()), old_root_keys },
+        folder.path().join("signing.key"),
+    );
+    std::fs::copy(settings().signing_key_file, &signing_key_file).unwrap();
+    rewrap_signing_key(&signing_key_file, &*roots(vec![old_root.clone()]).open().await.unwrap()).await.unwrap();
+    let with_roots = async |old| {
+        let storage = Storage { roots: roots(old), ..settings().storage };
+        Replica::start_with(ServerSettings { storage, signing_key_file: signing_key_file.clone(), ..settings() }).await
     };
     let rotated =
         tenant.admin.at(&with_roots(vec![old_root.clone()]).await.url).post("/v1/tenant-key/rotate", json!({})).await;

@@ -63,7 +63,7 @@ async fn a_cell_does_nothing_for_a_tenant_that_it_does_not_own() {
 async fn a_server_with_another_signing_key_cannot_extend_a_journal() {
     let (tenant, folder) = (world().tenant().await, tempfile::tempdir().unwrap());
     let signing_key_file = folder.path().join("other.key");
-    oml_cell::create_key_file(&signing_key_file).unwrap();
+    oml_cell::create_signing_key(&signing_key_file, &*settings().storage.roots.open().await.unwrap()).await.unwrap();
     let (replica, before) =
         (Replica::start_with(ServerSettings { signing_key_file, ..settings() }).await, tenant.journal().await);
     let memory = oml_api::memories::NewMemory { text: "Signed by a stranger.".to_owned(), ..Default::default() };

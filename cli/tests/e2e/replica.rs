@@ -12,7 +12,7 @@ use oml_app::{
     Cell, Error,
     ports::{Clock, Embedder, SystemClock},
 };
-use oml_cell::{Server, ServerSettings, Storage};
+use oml_cell::{Place, RootKey, Roots, Server, ServerSettings, Storage};
 use oml_domain::Timestamp;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -63,11 +63,11 @@ pub fn settings() -> ServerSettings {
     ServerSettings {
         storage: Storage {
             database_url: world().login("server"),
-            root_key_file: keys.join("root.key"),
-            old_root_key_files: Vec::new(),
+            roots: Roots::only(RootKey::File(keys.join("root.key"))),
         },
         signing_key_file: keys.join("signing.key"),
-        objects_dir: keys.join("objects"),
+        objects: Place::Folder(keys.join("objects")),
+        webhook_origins: Vec::new(),
         extractor: Some(OML.into()),
         cluster_token: "token".to_owned(),
         control_key: world().manifest.control_key.parse().unwrap(),

@@ -47,8 +47,20 @@ impl Session<can::Audit> {
 impl Session<can::Manage> {
     pub async fn status(&self) -> Result<TenantStatus> {
         let scope = self.permit.scope(self.directory(), None)?;
-        let Backlog { held, index: index_pending, lake: lake_pending } = self.connect().await?.backlog(&scope).await?;
+        let Backlog { held, index: index_pending, lake: lake_pending, lake_since, set_aside: lake_set_aside } =
+            self.connect().await?.backlog(&scope).await?;
+        let lag = lake_since.map_or(0, |since| self.cell.clock.now().micros() - since.micros());
+        let lake_lag_seconds = (lag.max(0) / 1000) as f64 / 1000.0;
         let (epoch, journal_seq) = (self.head.epoch, self.head.seq);
-        Ok(TenantStatus { tenant: self.tenant_name()?, epoch, journal_seq, held, index_pending, lake_pending })
+        Ok(TenantStatus {
+            tenant: self.tenant_name()?,
+            epoch,
+            journal_seq,
+            held,
+            index_pending,
+            lake_pending,
+            lake_lag_seconds,
+            lake_set_aside,
+        })
     }
 }

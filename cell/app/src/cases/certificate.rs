@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use base64::prelude::*;
 use oml_api::erasures::{Certificate, CopyClass, CopyState, ErasureState, Statement};
 use oml_domain::{
-    Action, Entry, ErasureId, Event, MemoryState, Refusal, can,
+    Action, Entry, ErasureId, Event, MemoryState, Refusal, Seq, can,
     erasure::{Erasure, Selector},
 };
 
@@ -42,10 +42,11 @@ impl Session<can::Manage> {
         let erasure =
             connection.erasures(&[id]).await?.pop().filter(|erasure| erasure.is_visible(directory, &self.permit));
         let erasure = erasure.ok_or_else(|| Refusal::not_found("such erasure"))?;
-        let (aside, entries, doomed) = tokio::try_join!(
+        let (aside, entries, doomed, in_lake) = tokio::try_join!(
             Aside::load(&*connection, &self.keyring, id.uuid()),
             connection.entries(&erasure.entries),
-            connection.doomed()
+            connection.doomed(),
+            connection.in_lake()
         )?;
 
         let (mut erased, mut demoted) = (Vec::new(), HashSet::new());
@@ -79,14 +80,19 @@ impl Session<can::Manage> {
             count: erasure.erased,
             erased,
             demoted,
-            copies: copies(&erasure, doomed.is_empty(), directory.tenant().map_or(1, |tenant| tenant.oldest_key)),
+            copies: copies(
+                &erasure,
+                doomed.is_empty(),
+                in_lake,
+                directory.tenant().map_or(1, |tenant| tenant.oldest_key),
+            ),
             entries: erasure.entries,
             signer: self.cell.signing_key.signer().id,
         })
     }
 }
 
-fn copies(erasure: &Erasure, objects_are_gone: bool, oldest_key: i32) -> Vec<CopyClass> {
+fn copies(erasure: &Erasure, objects_are_gone: bool, in_lake: Seq, oldest_key: i32) -> Vec<CopyClass> {
     use CopyState::*;
     let class =
         |class: &str, state, detail: &str| CopyClass { class: class.to_owned(), state, detail: detail.to_owned() };
@@ -125,6 +131,11 @@ fn copies(erasure: &Erasure, objects_are_gone: bool, oldest_key: i32) -> Vec<Cop
             "attachments",
             if objects_are_gone { done } else { Pending },
             "The objects, keys and extracted text of the files that no surviving memory cites.",
+        ),
+        class(
+            "lake",
+            if erasure.finished.is_some_and(|end| end.seq <= in_lake) { Expiring } else { Pending },
+            "Ciphertext without its key. It leaves the table when the lake takes the erasure, and the store within 75 minutes of that.",
         ),
         class(
             "idempotency_records",

@@ -19,6 +19,7 @@ mod simulations;
 mod upkeep;
 mod verdict;
 mod view;
+mod webhooks;
 mod workareas;
 
 pub use attachments::Download;

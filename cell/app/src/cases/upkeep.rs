@@ -61,6 +61,7 @@ impl Cell {
         let ((connection, head), now) = (self.vouched(tenant).await?, self.clock.now());
         let Some(head) = head.filter(|head| head.tenure.serves().is_ok()) else { return Ok(()) };
         let owned = self.owned(tenant, Some(head), &*connection).await?;
+        self.export(tenant, &owned.snapshot.directory);
         connection.sweep(now.minus(REPLAY_WINDOW)).await?;
         let has_stale_uploads = connection.has_stale_uploads(now.minus(UPLOAD_WINDOW)).await?;
         let mut due = Vec::new();

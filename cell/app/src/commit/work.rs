@@ -317,6 +317,9 @@ impl Work {
     pub async fn commit(mut self) -> Result<()> {
         self.flush().await?;
         self.transaction.commit().await?;
+        if self.head.tenure.serves().is_ok() {
+            self.cell.export(self.tenant, self.state.directory());
+        }
         // The names of a tenant that is arriving are stored without passing through here.
         if self.head.directory_seq != self.known_seq && self.head.tenure != Tenure::Arriving {
             let (epoch, seq, directory) = (self.head.epoch, self.head.directory_seq, self.state.directory().clone());

@@ -1,6 +1,6 @@
 //! A tenant's keys in use: wrapping data keys, and blinding the index.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use aws_lc_rs::hmac;
 use oml_domain::{Blind, Claim, Digest, Envelope, Fingerprint, Labels, MemoryId, TenantId, attachment::FileDigest};
@@ -61,9 +61,9 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    async fn load(kms: &dyn Kms, tenant: TenantId, stored: Vec<WrappedKeys>) -> Result<Self> {
+    pub(super) async fn load(kms: &dyn Kms, tenant: TenantId, stored: &[WrappedKeys]) -> Result<Self> {
         let mut older = Vec::new();
-        for keys in &stored {
+        for keys in stored {
             older.push((
                 keys.generation,
                 Arc::new(Cipher::new(&Secret::from_bytes(&kms.unwrap(tenant, &keys.tenant_key).await?)?, tenant)),
@@ -196,39 +196,5 @@ impl Keyring {
             fingerprint: self.fingerprint("claim", &claim.identity(envelope))?,
             chain: claim.key.as_deref().map(|key| self.chain(subject, key)).transpose()?,
         })
-    }
-}
-
-/// How long an unwrapped tenant key stays in memory.
-const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
-
-/// Unwrapped tenant keys, so that a request seldom waits for the root key. Data keys are never kept.
-pub struct Keyrings {
-    pub kms: Arc<dyn Kms>,
-    cache: moka::sync::Cache<TenantId, Arc<Keyring>>,
-}
-
-impl Keyrings {
-    pub fn new(kms: Arc<dyn Kms>) -> Self {
-        Self { kms, cache: moka::sync::Cache::builder().time_to_live(KEPT_FOR).build() }
-    }
-
-    pub fn forget(&self, tenant: TenantId) {
-        self.cache.invalidate(&tenant);
-    }
-
-    /// The tenant's keys as of this generation. `stored` is awaited only if they are not in memory.
-    pub async fn get(
-        &self,
-        tenant: TenantId,
-        generation: i32,
-        stored: impl Future<Output = Result<Vec<WrappedKeys>>>,
-    ) -> Result<Arc<Keyring>> {
-        if let Some(keyring) = self.cache.get(&tenant).filter(|keyring| keyring.generation == generation) {
-            return Ok(keyring);
-        }
-        let keyring = Arc::new(Keyring::load(&*self.kms, tenant, stored.await?).await?);
-        self.cache.insert(tenant, keyring.clone());
-        Ok(keyring)
     }
 }

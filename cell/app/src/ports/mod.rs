@@ -1,8 +1,10 @@
 //! What a cell needs from the world. An adapter sits behind each trait.
 
 mod evidence;
+mod exports;
 mod files;
 mod governance;
+mod lake;
 mod moves;
 mod reads;
 mod reports;
@@ -14,8 +16,10 @@ mod write;
 
 use async_trait::async_trait;
 pub use evidence::*;
+pub use exports::*;
 pub use files::*;
 pub use governance::*;
+pub use lake::*;
 pub use moves::*;
 use oml_domain::{TenantId, Timestamp};
 pub use reads::*;

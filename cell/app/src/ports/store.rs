@@ -13,7 +13,8 @@ use oml_domain::{
 use uuid::Uuid;
 
 use super::{
-    Departure, Evidence, Files, Governance, Markers, Moves, ReadLog, Reports, Search, Sites, Transaction, Transit,
+    Departure, Evidence, Exports, Files, Governance, Markers, Moves, ReadLog, Reports, Search, Sites, Transaction,
+    Transit,
 };
 use crate::Result;
 
@@ -38,7 +39,7 @@ pub trait Store: Sites {
 
 /// All that can be done without the head's lock.
 pub trait Connection:
-    Evidence + Facts + Files + Governance + Lists + Markers + Moves + ReadLog + Reports + Reviews + Search
+    Evidence + Exports + Facts + Files + Governance + Lists + Markers + Moves + ReadLog + Reports + Reviews + Search
 {
 }
 
@@ -169,6 +170,9 @@ pub struct Backlog {
     pub held: u64,
     pub index: u64,
     pub lake: u64,
+    /// When the oldest entry that the lake lacks was written.
+    pub lake_since: Option<Timestamp>,
+    pub set_aside: u64,
 }
 
 /// Walks over many rows, each within a scope.

@@ -11,6 +11,7 @@ mod reports;
 mod retirement;
 mod reviews;
 mod simulations;
+mod webhooks;
 mod workareas;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub fn all() -> Routes {
         audit::routes(),
         evidence::routes(),
         reports::routes(),
+        webhooks::routes(),
     ]
     .into_iter()
     .fold(Routes::new(), Routes::merge)

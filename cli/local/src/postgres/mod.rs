@@ -1,8 +1,7 @@
 //! A private PostgreSQL server that lives no longer than this process.
 
-mod account;
+pub(crate) mod account;
 mod folder;
-mod install;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
@@ -13,6 +12,14 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::process::{Child, ChildStdin, Command};
 
 use self::folder::Folder;
+use crate::Software;
+
+const SOFTWARE: Software = Software {
+    title: "PostgreSQL 18 and pgvector",
+    prefix: "postgres-18",
+    packages: &["postgresql 18.*", "pgvector >=0.8"],
+    program: "postgres",
+};
 
 const SUPERUSER: &str = "postgres";
 const SUPERVISOR: &str = include_str!("supervise.sh");
@@ -53,7 +60,9 @@ impl Postgres {
     /// The first use on a machine installs PostgreSQL, and the first use of a folder creates the cluster.
     pub async fn start(data_dir: &Path) -> Result<Postgres> {
         // Boxed, so that callers do not carry the installer's large state.
-        let bin = Box::pin(install::programs()).await?;
+        let bin = Box::pin(SOFTWARE.programs())
+            .await
+            .context("no PostgreSQL (to use a server of your own, which needs pgvector, pass --database-url)")?;
         Self::start_with(bin, data_dir)
             .await
             .with_context(|| format!("cannot start PostgreSQL in {}", data_dir.display()))

@@ -3,10 +3,10 @@
 use std::{os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 
 use futures::FutureExt;
-use oml::dev::{Secrets, prepare};
+use oml::dev::{Prepared, Secrets, prepare};
 use oml_api::{Client, internal::RollEntry};
 use oml_app::ports::{Embedder, SystemClock};
-use oml_cell::{Indexer, Model, Server, ServerSettings, Storage};
+use oml_cell::{Indexer, LakeSettings, Model, Place, Server, ServerSettings, Storage};
 use oml_control::Control;
 use oml_domain::tenure::Tenure;
 use oml_local::Postgres;
@@ -30,28 +30,51 @@ async fn embedder() -> Arc<dyn Embedder> {
     EMBEDDER.get_or_init(load).await.clone()
 }
 
+pub fn folder(place: &Place) -> &Path {
+    let Place::Folder(folder) = place else { panic!("{place} is no folder") };
+    folder
+}
+
 /// A cell's server and indexer, on one database.
 pub struct Site {
     pub name: String,
     pub database_url: String,
     pub settings: ServerSettings,
     pub public: Address,
+    pub lakewriter: LakeSettings,
+    pub reconciler: LakeSettings,
     pub wire: Wire,
     pub party: Party,
-    indexer: Storage,
+    pub indexer: Storage,
     internal: Address,
 }
 
 impl Site {
-    async fn new(name: String, (database_url, settings, indexer): (String, ServerSettings, Storage)) -> Self {
+    async fn new(
+        name: String,
+        Prepared { database_url, server: settings, indexer, lakewriter, reconciler }: Prepared,
+    ) -> Self {
         let settings = ServerSettings { extractor: Some(OML.into()), database_connections: 9, ..settings };
         let (public, internal, party) = (Address::new(), Address::new(), Party::default());
-        Self { name, database_url, settings, public, wire: Wire::to(internal.url()).await, party, indexer, internal }
+        Self {
+            name,
+            database_url,
+            settings,
+            public,
+            wire: Wire::to(internal.url()).await,
+            party,
+            indexer,
+            internal,
+            lakewriter,
+            reconciler,
+        }
     }
 
     /// Another site with the same keys and objects, not yet started.
     pub async fn twin(&self) -> Self {
-        Self::new(self.name.clone(), (self.database_url.clone(), self.settings.clone(), self.indexer.clone())).await
+        let (database_url, server, indexer) = (self.database_url.clone(), self.settings.clone(), self.indexer.clone());
+        let (lakewriter, reconciler) = (self.lakewriter.clone(), self.reconciler.clone());
+        Self::new(self.name.clone(), Prepared { database_url, server, indexer, lakewriter, reconciler }).await
     }
 
     /// Makes its next start use this server.
@@ -73,6 +96,11 @@ impl Site {
             server.serve(public(), internal(), CancellationToken::new()).boxed()
         })
         .await;
+    }
+
+    pub async fn restart(&mut self) {
+        self.party.kill().await;
+        self.start().await;
     }
 
     pub fn endpoints(&self, region: &str) -> Value {
@@ -97,7 +125,8 @@ impl Site {
 
     /// The names of the tenant's `files` or `markers`.
     pub fn objects(&self, tenant: &Tenant, sort: &str) -> Vec<String> {
-        let listed = std::fs::read_dir(self.settings.objects_dir.join(&tenant.id).join(sort)).into_iter().flatten();
+        let listed =
+            std::fs::read_dir(folder(&self.settings.objects).join(&tenant.id).join(sort)).into_iter().flatten();
         listed.map(|object| object.unwrap().file_name().into_string().unwrap()).collect()
     }
 }
@@ -116,6 +145,10 @@ pub struct Cluster {
 impl Cluster {
     /// With the cells `cell-1`, … in the regions `region-1`, ….
     pub async fn start(cells: usize) -> Self {
+        Self::start_with(cells, async |_, _| {}).await
+    }
+
+    pub async fn start_with(cells: usize, adjust: impl AsyncFn(usize, &mut Site)) -> Self {
         let (folder, secrets, addresses) =
             (tempfile::tempdir().unwrap(), Secrets::generate(), [Address::new(), Address::new()]);
         std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o755)).unwrap();
@@ -128,6 +161,7 @@ impl Cluster {
             let (name, server) = (format!("cell-{number}"), cluster.postgres.url("postgres").parse().unwrap());
             let prepared = prepare(cluster.path(), &cluster.secrets, &name, &server).await.unwrap();
             let mut site = Site::new(name, prepared).await;
+            adjust(number - 1, &mut site).await;
             site.start().await;
             cluster.cells.push(site);
             cluster.register(number - 1, json!({})).await;

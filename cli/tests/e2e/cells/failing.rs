@@ -100,8 +100,7 @@ async fn tenants_write_and_recall_with_the_control_plane_down_and_everything_els
     cluster.router.kill().await;
     cluster.start_router().await;
     for cell in &mut cluster.cells {
-        cell.party.kill().await;
-        cell.start().await;
+        cell.restart().await;
     }
     for tenant in [stayed, moved] {
         until("the router", async || tenant.admin.client.status().await.is_ok()).await;

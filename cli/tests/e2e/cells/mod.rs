@@ -1,10 +1,10 @@
 //! Several cells, with parts that fail. Each test has a deployment of its own.
 
-mod cluster;
+pub mod cluster;
 mod failing;
-mod load;
+pub mod load;
 mod moving;
-mod party;
+pub mod party;
 mod restoring;
 mod tenants;
 mod wire;

@@ -9,7 +9,7 @@ use oml_local::Postgres;
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Site},
+    cluster::{Cluster, Site, folder},
     load::Load,
 };
 use crate::{
@@ -24,17 +24,17 @@ impl Cluster {
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
-    async fn dump(&self) {
+    pub async fn dump(&self) {
         self.run("pg_dump", &["--format=custom", "--file=dump", &self.cells[0].database_url]).await;
     }
 
     /// Under the running server, which is the harder case.
-    async fn restore(&self) {
+    pub async fn restore(&self) {
         self.run("pg_restore", &["--clean", "--single-transaction", "--dbname", &self.cells[0].database_url, "dump"])
             .await;
     }
 
-    async fn until_fenced(&self, tenant: &Tenant) {
+    pub async fn until_fenced(&self, tenant: &Tenant) {
         until("the fence", async || self.placement(tenant).await["state"] == "fenced").await;
         until("the cell to obey", async || self.cells[0].tenure(tenant).await == Tenure::Fenced).await;
         assert_eq!(tenant.reader.try_get("/v1/me").await.1["code"], "fenced");
@@ -167,7 +167,7 @@ async fn an_erasure_is_acknowledged_only_once_its_marker_is_stored() {
     let cluster = Cluster::start(1).await;
     let tenant = cluster.tenant().await;
     let id = tenant.publish("The safe is behind the painting.", json!({})).await;
-    let obstacle = cluster.cells[0].settings.objects_dir.join(&tenant.id);
+    let obstacle = folder(&cluster.cells[0].settings.objects).join(&tenant.id);
     std::fs::write(&obstacle, "where a folder should be").unwrap();
     for _ in 0..2 {
         assert_eq!(

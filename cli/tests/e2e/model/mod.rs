@@ -73,6 +73,7 @@ async fn play(seed: u64) {
     }
     run.check_every_memory().await;
     run.check_whole_journal().await;
+    crate::lake::check_the_worlds(&run.tenant).await;
     rebuilding::check(&run.tenant).await;
     run.check_reads(&[], true).await;
 }

@@ -1,4 +1,4 @@
-//! Installs PostgreSQL and pgvector from conda-forge.
+//! Installs programs from conda-forge.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -13,42 +13,44 @@ use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 
-use super::account::{is_root, walk};
 use crate::cache;
+use crate::postgres::account::{is_root, walk};
 use crate::progress::{self, Progress};
 
 const CHANNEL: &str = "conda-forge";
-/// The solver takes the newest versions that these allow.
-const PACKAGES: [&str; 2] = ["postgresql 18.*", "pgvector >=0.8"];
-const PREFIX: &str = "postgres-18";
 /// A prefix has its own path compiled in and cannot be moved into place, so a marker says that it is whole.
 const MARKER: &str = ".complete";
 /// Root's own cache is closed to the user that the server then runs as.
 const ROOT_CACHE: &str = "/var/cache/oml";
 
-/// The folder of PostgreSQL's programs, installed on first use.
-pub async fn programs() -> Result<PathBuf> {
-    let prefix = async {
-        let cache = if is_root() { PathBuf::from(ROOT_CACHE) } else { cache::folder()? };
-        installed(&cache).await
-    };
-    let prefix = prefix.await.with_context(|| {
-        format!(
-            "cannot install PostgreSQL 18 and pgvector from {CHANNEL} (to use a server of your own, which needs \
-             pgvector, pass --database-url)"
-        )
-    })?;
-    Ok(prefix.join("bin"))
+/// Programs that are installed together.
+pub struct Software {
+    pub title: &'static str,
+    /// The folder in the cache.
+    pub prefix: &'static str,
+    /// The solver takes the newest versions that these allow.
+    pub packages: &'static [&'static str],
+    /// One of the programs, whose absence shows that the folder has been cleaned out.
+    pub program: &'static str,
 }
 
-async fn installed(cache: &Path) -> Result<PathBuf> {
-    let prefix = cache.join(PREFIX);
-    let whole = || prefix.join(MARKER).exists() && prefix.join("bin/postgres").exists();
+impl Software {
+    /// The folder of its programs, installed on first use.
+    pub async fn programs(&self) -> Result<PathBuf> {
+        let prefix =
+            async { installed(self, &if is_root() { PathBuf::from(ROOT_CACHE) } else { cache::folder()? }).await };
+        Ok(prefix.await.with_context(|| format!("cannot install {} from {CHANNEL}", self.title))?.join("bin"))
+    }
+}
+
+async fn installed(&Software { title, prefix, packages, program }: &Software, cache: &Path) -> Result<PathBuf> {
+    let prefix = cache.join(prefix);
+    let whole = || prefix.join(MARKER).exists() && prefix.join("bin").join(program).exists();
     if whole() {
         return Ok(prefix);
     }
     fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let _lock = cache::lock(&prefix.with_extension("lock"), "PostgreSQL").await?;
+    let _lock = cache::lock(&prefix.with_extension("lock"), title).await?;
     if whole() {
         return Ok(prefix);
     }
@@ -56,15 +58,15 @@ async fn installed(cache: &Path) -> Result<PathBuf> {
     // Downloads outlive a failed attempt, so that the next one goes on from there.
     let downloads = prefix.with_extension("downloads");
     let client = cache::client()?;
-    progress::say(&format!("Looking up PostgreSQL 18 and pgvector in {CHANNEL}"));
-    let packages = solve(&client, &downloads).await?;
+    progress::say(&format!("Looking up {title} in {CHANNEL}"));
+    let packages = solve(packages, &client, &downloads).await?;
     let listing: String = packages.iter().map(|package| format!("{}\n", package.package_record)).collect();
     cache::clear(&prefix)?;
     Installer::new()
         .with_download_client(client)
         .with_package_cache(PackageCache::new(downloads.join("packages")))
         .with_link_options(LinkOptions { allow_hard_links: Some(false), ..LinkOptions::default() })
-        .with_reporter(Downloads::of(&packages))
+        .with_reporter(Downloads::of(title, &packages))
         .install(&prefix, packages)
         .await?;
     if is_root() {
@@ -73,15 +75,15 @@ async fn installed(cache: &Path) -> Result<PathBuf> {
     }
     cache::clear(&downloads)?;
     fs::write(prefix.join(MARKER), listing)?;
-    progress::say(&format!("Installed PostgreSQL in {}", prefix.display()));
+    progress::say(&format!("Installed {title} in {}", prefix.display()));
     Ok(prefix)
 }
 
 /// The packages to install on this machine, with all that they depend on.
-async fn solve(client: &reqwest::Client, downloads: &Path) -> Result<Vec<RepoDataRecord>> {
+async fn solve(packages: &[&str], client: &reqwest::Client, downloads: &Path) -> Result<Vec<RepoDataRecord>> {
     let platform = Subdir::current().context("the channel has no packages for this kind of machine")?;
     let channel = Channel::from_str(CHANNEL, &ChannelConfig::default_with_root_dir(downloads.to_owned()))?;
-    let specs = PACKAGES.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient));
+    let specs = packages.iter().map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient));
     let specs = specs.collect::<Result<Vec<_>, _>>()?;
     let gateway = Gateway::builder().with_client(client.clone()).with_cache_dir(downloads.join("index")).finish();
     let query = gateway.query([channel], [platform, Subdir::NoArch], specs.clone()).recursive(true);
@@ -114,9 +116,9 @@ struct Downloads {
 }
 
 impl Downloads {
-    fn of(packages: &[RepoDataRecord]) -> Self {
+    fn of(title: &'static str, packages: &[RepoDataRecord]) -> Self {
         let total = packages.iter().filter_map(|package| package.package_record.size).sum();
-        let progress = Progress::start("PostgreSQL and pgvector", total);
+        let progress = Progress::start(title, total);
         Self { progress, received: packages.iter().map(|_| AtomicU64::new(0)).collect() }
     }
 }

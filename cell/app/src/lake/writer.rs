@@ -1,0 +1,200 @@
+//! The lakewriter: under a lease, it takes a step for each waiting tenant, and commits them together.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use oml_domain::TenantId;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{
+    short,
+    step::{Cursor, Edit, Step},
+};
+use crate::{
+    Result,
+    ports::{Lake, LakeSource, Table},
+};
+
+const LEASE: Duration = Duration::from_secs(10);
+/// The least time between commits, unless there is a backlog.
+const COMMIT_EVERY: Duration = Duration::from_secs(1);
+/// After this a round starts no further tenant, so that a backlog delays the others by little.
+const ROUND_FOR: Duration = Duration::from_secs(2);
+const TENANTS_AT_ONCE: usize = 4;
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+const SURVEY_EVERY: Duration = Duration::from_secs(10);
+const ROLL_PAGE: usize = 2000;
+
+pub struct Lakewriter {
+    source: Arc<dyn LakeSource>,
+    lake: Box<dyn Lake>,
+    /// The tenants to look at, in turn.
+    queue: VecDeque<TenantId>,
+    /// When each tenant whose step failed may be tried again.
+    resting: HashMap<TenantId, Instant>,
+}
+
+impl Lakewriter {
+    /// How long a file that has left its table stays, for the queries that are reading it.
+    pub const RETENTION: Duration = Duration::from_secs(60 * 60);
+    const VACUUM_EVERY: Duration = Duration::from_secs(10 * 60);
+
+    pub fn new(source: Arc<dyn LakeSource>, lake: Box<dyn Lake>) -> Self {
+        Self { source, lake, queue: VecDeque::new(), resting: HashMap::new() }
+    }
+
+    pub fn lake(&mut self) -> &mut dyn Lake {
+        &mut *self.lake
+    }
+
+    /// Leads whenever it holds the lease. It can be stopped at any point.
+    pub async fn run(mut self, shutdown: CancellationToken) {
+        let source = self.source.clone();
+        while !shutdown.is_cancelled() {
+            let holder = Uuid::new_v4();
+            let lease = async || {
+                source
+                    .lease(holder, LEASE)
+                    .await
+                    .inspect_err(|error| tracing::debug!(%error, "no lease"))
+                    .ok()
+                    .flatten()
+            };
+            if let Some(token) = lease().await {
+                tracing::info!(token, "leading");
+                let renew = async {
+                    while lease().await == Some(token) {
+                        sleep(LEASE / 4).await;
+                    }
+                };
+                tokio::select! {
+                    () = self.lead(token) => tracing::warn!("another lakewriter has taken over the lake"),
+                    () = renew => tracing::warn!("the lease is lost"),
+                    () = shutdown.cancelled() => {}
+                }
+                source.lease(holder, Duration::ZERO).await.ok();
+            }
+            shutdown.run_until_cancelled(sleep(COMMIT_EVERY)).await;
+        }
+    }
+
+    /// Ends when it finds itself fenced out.
+    async fn lead(&mut self, token: i64) {
+        let mut last_fault = None;
+        loop {
+            let fault = match self.lake.claim(token).await {
+                Ok(false) => return,
+                Ok(true) => {
+                    let Err(fault) = self.keep_up().await;
+                    fault
+                }
+                Err(fault) => fault,
+            };
+            if last_fault.replace(Instant::now()).is_none_or(|last: Instant| last.elapsed() > LEASE) {
+                tracing::warn!(%fault, "the lake waits");
+            }
+            sleep(COMMIT_EVERY).await;
+        }
+    }
+
+    async fn keep_up(&mut self) -> Result<Infallible> {
+        let (mut survey_at, mut vacuum_at) = (Instant::now(), Instant::now() + SURVEY_EVERY);
+        loop {
+            let started = Instant::now();
+            if started >= survey_at {
+                self.survey().await?;
+                survey_at = Instant::now() + SURVEY_EVERY.max(started.elapsed() * 20);
+            }
+            if started >= vacuum_at {
+                // Not an end to the rounds: a store that refuses deletions must not stop the lake.
+                if let Err(error) = self.lake.vacuum(Self::RETENTION).await {
+                    tracing::error!(%error, "cannot vacuum, so retracted files stay in the store");
+                }
+                vacuum_at = Instant::now() + Self::VACUUM_EVERY;
+            }
+            if !self.round().await? {
+                sleep_until(started + COMMIT_EVERY).await;
+            }
+        }
+    }
+
+    fn enqueue(&mut self, tenants: impl IntoIterator<Item = TenantId>) {
+        let mut queued: HashSet<_> = self.queue.iter().copied().collect();
+        self.queue.extend(tenants.into_iter().filter(|tenant| queued.insert(*tenant)));
+    }
+
+    /// Finds what the outbox does not tell: tenants that have left, and lakes that are not where the journal is.
+    pub async fn survey(&mut self) -> Result<()> {
+        let (stored, mut due) = (HashSet::<_>::from_iter(self.lake.tenants()), Vec::new());
+        let mut roll = self.source.roll(None, ROLL_PAGE).await?;
+        while let Some(last) = roll.last().map(|last| last.tenant) {
+            due.extend(roll.iter().map(|entry| (entry.tenant, entry)).filter_map(|(tenant, entry)| {
+                let is_level = |at: Cursor| (at.through, at.hash) == (entry.head.seq, short(entry.head.hash));
+                let is_right = if entry.tenure.is_home() {
+                    Cursor::of(&*self.lake, tenant).is_some_and(is_level)
+                } else {
+                    !stored.contains(&tenant)
+                };
+                (!is_right).then_some(tenant)
+            }));
+            roll = self.source.roll(Some(last), ROLL_PAGE).await?;
+        }
+        self.enqueue(due);
+        Ok(())
+    }
+
+    /// Commits one step for as many tenants as there is time for. Says whether more is known to be waiting.
+    pub async fn round(&mut self) -> Result<bool> {
+        let waiting = self.source.waiting().await?;
+        self.enqueue(waiting);
+        let edits = self.prepare().await;
+        for table in Table::ALL {
+            let files = |pick: fn(&Edit) -> &Vec<_>| {
+                let all = edits.iter().flat_map(|(_, edit)| pick(edit));
+                all.filter(|file: &&crate::ports::LakeFile| file.table == table).cloned().collect::<Vec<_>>()
+            };
+            let (added, removed) = (files(|edit| &edit.added), files(|edit| &edit.removed));
+            if !added.is_empty() || !removed.is_empty() {
+                self.lake.commit(table, added, removed).await?;
+            }
+        }
+        for (tenant, edit) in edits {
+            if let Some(through) = edit.through {
+                self.source.drain(tenant, through).await?;
+            }
+            self.queue.extend(edit.has_more.then_some(tenant));
+        }
+        Ok(!self.queue.is_empty())
+    }
+
+    async fn prepare(&mut self) -> Vec<(TenantId, Edit)> {
+        let (started, source, lake) = (Instant::now(), &*self.source, &*self.lake);
+        let (mut steps, mut edits) = (FuturesUnordered::new(), Vec::new());
+        self.resting.retain(|_, until| *until > started);
+        loop {
+            while steps.len() < TENANTS_AT_ONCE
+                && started.elapsed() < ROUND_FOR
+                && let Some(tenant) = self.queue.pop_front()
+            {
+                if !self.resting.contains_key(&tenant) {
+                    steps.push(async move { (tenant, Step { source, lake, tenant }.take().await) });
+                }
+            }
+            match steps.next().await {
+                Some((tenant, Ok(edit))) => edits.push((tenant, edit)),
+                Some((tenant, Err(error))) => {
+                    tracing::warn!(%tenant, %error, "a tenant's lake waits");
+                    self.resting.insert(tenant, Instant::now() + RETRY_AFTER);
+                }
+                None => return edits,
+            }
+        }
+    }
+}
