@@ -1,6 +1,7 @@
 //! The lakewriter and the reconciler. Neither is given a key.
 
 use std::{
+    collections::BTreeSet,
     io::{BufWriter, Write},
     path::PathBuf,
     sync::Arc,
@@ -28,7 +29,7 @@ pub struct LakeSettings {
     #[arg(long, env = "OML_DATABASE_URL", hide_env_values = true)]
     pub database_url: String,
     /// Where the tables bronze, silver and gold are: s3://BUCKET/PREFIX, or a folder
-    #[arg(long, env = "OML_LAKE", hide_env_values = true)]
+    #[arg(long, env = "OML_LAKE", hide_env_values = true, value_parser = crate::QuietPlace)]
     pub lake: Place,
 }
 
@@ -78,13 +79,20 @@ pub struct Outcome {
 impl Reconciling {
     /// Gives `say` the report of each tenant whose lake is wrong, or has rows set aside.
     pub async fn run(&self, mut say: impl FnMut(&Report)) -> anyhow::Result<Outcome> {
-        let ((source, lake), mut outcome) = (self.lake.open().await?, Outcome::default());
-        let (mut reconciler, mut tenants, mut after) = (Reconciler { source: source.clone(), lake }, Vec::new(), None);
+        let ((source, mut lake), mut outcome) = (self.lake.open().await?, Outcome::default());
+        lake.refresh().await?;
+        let mut unknown = BTreeSet::from_iter(lake.tenants());
+        let (mut reconciler, mut tenants, mut after) = (Reconciler::new(source.clone(), lake), Vec::new(), None);
         while let roll = source.roll(after, ROLL_PAGE).await?
             && let Some(last) = roll.last()
         {
             after = Some(last.tenant);
+            roll.iter().for_each(|entry| _ = unknown.remove(&entry.tenant));
             tenants.extend(roll.iter().filter(|entry| entry.tenure.is_home()).map(|entry| entry.tenant));
+        }
+        for tenant in unknown.into_iter().filter(|_| self.tenant.is_none()) {
+            tracing::error!(%tenant, "the lake has a tenant that the database does not. If a restore lost it, delete the tenant");
+            outcome.wrong += 1;
         }
         tenants.retain(|tenant| self.tenant.is_none_or(|only| only == *tenant));
         anyhow::ensure!(self.tenant.is_none() || !tenants.is_empty(), "this cell has no such tenant");

@@ -62,3 +62,26 @@ impl Model {
         Ok(Arc::new(model.context("cannot load the embedding model (see --model-dir)")?))
     }
 }
+
+/// Unlike clap's own parser, it does not print a value that it refuses, which may hold a secret.
+#[derive(Clone)]
+struct QuietPlace;
+
+impl clap::builder::TypedValueParser for QuietPlace {
+    type Value = Place;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        option: Option<&clap::Arg>,
+        value: &std::ffi::OsStr,
+    ) -> Result<Place, clap::Error> {
+        let refuse = |why| {
+            command.clone().error(
+                clap::error::ErrorKind::InvalidValue,
+                format!("--{}: {why}", option.and_then(clap::Arg::get_long).unwrap_or_default()),
+            )
+        };
+        value.to_str().unwrap_or_default().parse().map_err(refuse)
+    }
+}

@@ -26,7 +26,7 @@ pub struct ServerSettings {
     #[arg(long, env = "OML_SIGNING_KEY_FILE")]
     pub signing_key_file: PathBuf,
     /// Where attachments and markers go: s3://BUCKET/PREFIX, or a folder that every replica shares
-    #[arg(long, env = "OML_OBJECTS", hide_env_values = true)]
+    #[arg(long, env = "OML_OBJECTS", hide_env_values = true, value_parser = crate::QuietPlace)]
     pub objects: Place,
     /// The origins to which tenants may have webhooks sent, such as https://hooks.example.com
     #[arg(long, env = "OML_WEBHOOK_ORIGINS", value_delimiter = ',')]

@@ -81,8 +81,16 @@ impl Cell {
         let mut rows = connection.entries(&Vec::from_iter(from.seq + 1..=last)).await?;
         drop(connection);
         rows.sort_unstable_by_key(|row| row.seq);
-        let read = |row: JournalRow| Ok((serde_json::from_str::<Header>(&row.event)?, row));
-        let mut entries = rows.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let read = |row: JournalRow| {
+            let header = serde_json::from_str::<Header>(&row.event);
+            Some((
+                header
+                    .inspect_err(|_| tracing::error!(%tenant, row.seq, "an entry that cannot be read is not sent"))
+                    .ok()?,
+                row,
+            ))
+        };
+        let mut entries: Vec<_> = rows.into_iter().filter_map(read).collect();
         entries.retain(|(header, _)| target.types.is_empty() || target.types.contains(&header.kind));
 
         let mut reached = Delivery { seq: last, failures: 0, fault: None };

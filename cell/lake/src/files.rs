@@ -104,3 +104,18 @@ pub fn read(store: Arc<dyn ObjectStore>, LakeFile { table, path, .. }: LakeFile)
     };
     stream::once(open).try_flatten().boxed()
 }
+
+/// Deletes what a killed writer has left in a table's folder: `NAME#1` and the like, which the store does not list.
+pub fn sweep_drafts(table: &std::path::Path, retention: std::time::Duration) -> std::io::Result<()> {
+    for partition in std::fs::read_dir(table)? {
+        for file in std::fs::read_dir(partition?.path()).into_iter().flatten() {
+            let file = file?;
+            if file.file_name().as_encoded_bytes().contains(&b'#')
+                && file.metadata()?.modified()?.elapsed().is_ok_and(|age| age >= retention)
+            {
+                std::fs::remove_file(file.path())?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -14,7 +14,7 @@ use deltalake_core::{
         object_store::{RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem, prefix::PrefixStore},
     },
 };
-use futures::{TryStreamExt, future::try_join_all, stream::BoxStream};
+use futures::{TryStreamExt, stream::BoxStream};
 use oml_app::{
     Error, Result,
     lake::Rows,
@@ -26,8 +26,11 @@ use url::Url;
 
 use crate::table::Delta;
 
-/// Indexed by [`Table`].
-pub struct DeltaLake([Delta; 3]);
+pub struct DeltaLake {
+    /// Indexed by [`Table`].
+    tables: [Delta; 3],
+    place: Place,
+}
 
 fn unavailable(error: impl std::fmt::Display) -> Error {
     Error::Unavailable(format!("lake: {error}"))
@@ -67,26 +70,32 @@ impl DeltaLake {
                 let own = Arc::new(PrefixStore::new(store.clone(), Path::from_url_path(url.path())?));
                 Ok(Delta::new(table, default_logstore(own, store.clone(), &url, &StorageConfig::default())))
             };
-            Ok(Self([delta(Table::Bronze)?, delta(Table::Silver)?, delta(Table::Gold)?]))
+            Ok(Self {
+                tables: [delta(Table::Bronze)?, delta(Table::Silver)?, delta(Table::Gold)?],
+                place: place.clone(),
+            })
         };
         open().map_err(|why| Error::broken(format_args!("cannot keep a lake in {place}: {why}")))
     }
 
     fn table(&self, table: Table) -> &Delta {
-        &self.0[table as usize]
+        &self.tables[table as usize]
     }
 }
 
 #[async_trait]
 impl Lake for DeltaLake {
     async fn refresh(&mut self) -> Result<()> {
-        try_join_all(self.0.iter_mut().map(Delta::refresh)).await.map(drop).map_err(unavailable)
+        for delta in &mut self.tables {
+            delta.refresh().await.map_err(unavailable)?;
+        }
+        Ok(())
     }
 
     async fn claim(&mut self, token: i64) -> Result<bool> {
         // Bronze last: once it is claimed, no earlier leader can move the cursor past what the others were read to have.
         for table in Table::ALL {
-            if !self.0[table as usize].claim(token).await.map_err(unavailable)? {
+            if !self.tables[table as usize].claim(token).await.map_err(unavailable)? {
                 return Ok(false);
             }
         }
@@ -94,7 +103,7 @@ impl Lake for DeltaLake {
     }
 
     fn tenants(&self) -> Vec<TenantId> {
-        self.0.iter().flat_map(|delta| delta.files.keys()).copied().collect()
+        self.tables.iter().flat_map(|delta| delta.files.keys()).copied().collect()
     }
 
     fn files(&self, table: Table, tenant: TenantId) -> &[LakeFile] {
@@ -119,13 +128,19 @@ impl Lake for DeltaLake {
     }
 
     async fn commit(&mut self, table: Table, added: Vec<LakeFile>, removed: Vec<LakeFile>) -> Result<()> {
-        self.0[table as usize].commit(added, removed).await.map_err(unavailable)
+        self.tables[table as usize].commit(added, removed).await.map_err(unavailable)
     }
 
     async fn vacuum(&mut self, retention: Duration) -> Result<()> {
-        for delta in &mut self.0 {
-            delta.vacuum(retention).await.map_err(unavailable)?;
+        let mut outcome = Ok(());
+        for table in Table::ALL {
+            outcome = outcome.and(self.tables[table as usize].vacuum(retention).await.map_err(unavailable));
+            if let Place::Folder(lake) = &self.place {
+                let folder = lake.join(table.as_str());
+                let swept = tokio::task::spawn_blocking(move || files::sweep_drafts(&folder, retention)).await?;
+                outcome = outcome.and(swept.map_err(unavailable));
+            }
         }
-        Ok(())
+        outcome
     }
 }

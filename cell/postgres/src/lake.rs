@@ -40,6 +40,14 @@ impl LakeSource for PostgresStore {
         self.reads.get(tenant).await?.drained().await
     }
 
+    async fn lag(&self, tenant: TenantId) -> Result<Duration> {
+        let conn = self.reads.get(tenant).await?;
+        let text = "select greatest(extract(epoch from now() - at), 0)::bigint as seconds from outbox where tenant = $1 order by first_seq limit 1";
+        Ok(Duration::from_secs(
+            conn.query(conn.sql().text(text)).await?.first().map_or(0, |row| rows::count(row, "seconds")),
+        ))
+    }
+
     async fn entries(&self, tenant: TenantId, Span { first, last }: Span) -> Result<Vec<JournalRow>> {
         let conn = self.reads.get(tenant).await?;
         let mut sql = conn.sql();

@@ -64,7 +64,7 @@ impl Webhooks {
 #[derive(Serialize)]
 struct CloudEvent<'a> {
     specversion: &'static str,
-    /// A restore can give a position to another entry, but only under another epoch.
+    /// The entry's hash, since a restore can give its position to another.
     id: String,
     source: String,
     #[serde(rename = "type")]
@@ -78,10 +78,10 @@ struct CloudEvent<'a> {
     data: &'a RawValue,
 }
 
-fn event((Header { tenant, epoch, at, kind, .. }, row): &(Header, JournalRow)) -> serde_json::Result<CloudEvent<'_>> {
+fn event((Header { tenant, at, kind, .. }, row): &(Header, JournalRow)) -> serde_json::Result<CloudEvent<'_>> {
     Ok(CloudEvent {
         specversion: "1.0",
-        id: format!("{epoch}-{}", row.seq),
+        id: oml_api::journal::entry_hash(&row.event).to_string(),
         source: format!("/tenants/{tenant}"),
         kind: format!("oml.{kind}"),
         time: *at,

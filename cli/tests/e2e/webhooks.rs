@@ -98,7 +98,10 @@ async fn every_entry_arrives_in_order_through_an_outage_and_a_move() {
         assert_eq!((&event["data"], text(&event["specversion"])), (&json!(entry), "1.0"));
         assert_eq!(
             (text(&event["type"]).strip_prefix("oml."), text(&event["id"])),
-            (event["data"]["type"].as_str(), &*format!("{}-{}", entry.epoch, entry.seq))
+            (
+                event["data"]["type"].as_str(),
+                &*oml_api::journal::entry_hash(&serde_json::to_string(entry).unwrap()).to_string()
+            )
         );
     }
 }

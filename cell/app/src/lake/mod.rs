@@ -9,7 +9,7 @@ mod writer;
 pub use fold::Fold;
 use futures::{Stream, StreamExt, stream};
 use oml_api::journal::entry_hash;
-use oml_domain::{Digest, Seq, TenantId, lake::Span};
+use oml_domain::{Digest, Seq, TenantId, lake::Span, tenure::Tenure};
 pub use reconciler::{Example, Reconciler, Report, Verdict};
 pub use rows::{BronzeRow, GoldRow, Header, Rows, SilverRow};
 pub use writer::Lakewriter;
@@ -44,7 +44,12 @@ async fn hash_at(source: &dyn LakeSource, tenant: TenantId, seq: Seq) -> Result<
     Ok(source.entries(tenant, Span::at(seq)).await?.first().map(|row| short(entry_hash(&row.event))))
 }
 
+/// A fenced tenant has none: a restore may have erased again, or held again, what its lake had.
+fn has_lake(tenure: Tenure) -> bool {
+    tenure.is_home() && tenure != Tenure::Fenced
+}
+
 /// Whether a journal is known to be the tenant's own. One that was just restored may still have what was erased since.
 fn is_sound(head: &Head) -> bool {
-    head.tenure.is_home() && head.tenure != oml_domain::tenure::Tenure::Fenced && head.is_vouched && !head.is_lost
+    has_lake(head.tenure) && head.is_vouched && !head.is_lost
 }

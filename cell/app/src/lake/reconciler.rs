@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use futures::{StreamExt, TryStreamExt};
@@ -16,13 +17,17 @@ use oml_domain::{
 };
 use serde::Serialize;
 
-use super::{BronzeRow, Fold, PAGE, Rows, SilverRow, is_sound, pages};
+use super::{BronzeRow, Fold, PAGE, Rows, SilverRow, is_sound, pages, step::Cursor};
 use crate::{
     Error, Result,
     ports::{Lake, LakeFile, LakeSource, Table},
 };
 
 const EXAMPLES: usize = 20;
+/// What has waited longer than this is no longer just on its way.
+const STALLED: Duration = Duration::from_secs(15 * 60);
+/// Well within the time for which replaced files are kept.
+const FRESH_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,17 +91,38 @@ type Suspect = (Verdict, String, [Option<Digest>; 2]);
 
 pub struct Reconciler {
     pub source: Arc<dyn LakeSource>,
-    pub lake: Box<dyn Lake>,
+    lake: Box<dyn Lake>,
+    read_at: Option<Instant>,
 }
 
 impl Reconciler {
+    pub fn new(source: Arc<dyn LakeSource>, lake: Box<dyn Lake>) -> Self {
+        Self { source, lake, read_at: None }
+    }
+
     /// `None` if the tenant cannot be judged now: it is arriving or fenced, or its lake is being built again.
     pub async fn check(&mut self, tenant: TenantId, fold: &mut Fold) -> Result<Option<Report>> {
         if !self.source.head(tenant).await?.is_some_and(|head| is_sound(&head)) {
             return Ok(None);
         }
         let through = self.source.drained(tenant).await?;
-        self.lake.refresh().await?;
+        let lag = self.source.lag(tenant).await?;
+        if lag > STALLED {
+            return Err(Error::Unavailable(format!(
+                "its lake is {} minutes behind. Is a lakewriter running?",
+                lag.as_secs() / 60
+            )));
+        }
+        let cursor = |lake: &dyn Lake| Cursor::of(lake, tenant);
+        if self.read_at.is_none_or(|at| at.elapsed() > FRESH_FOR)
+            || cursor(&*self.lake).is_none_or(|at| at.through < through)
+        {
+            self.lake.refresh().await?;
+            self.read_at = Some(Instant::now());
+        }
+        if cursor(&*self.lake).is_some_and(|at| at.is_building() && at.through < through) {
+            return Ok(None);
+        }
         fold.advance(&*self.source, tenant, through).await?;
         let set_aside = fold.unreadable.len() as u64;
         let mut report =

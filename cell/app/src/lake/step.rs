@@ -10,7 +10,7 @@ use oml_domain::{
     lake::{Day, Figures, Measure, Part, Span, covered, extend},
 };
 
-use super::{BronzeRow, GoldRow, PAGE, Rows, SilverRow, hash_at, is_sound, pages};
+use super::{BronzeRow, GoldRow, PAGE, Rows, SilverRow, has_lake, hash_at, is_sound, pages};
 use crate::{
     Error, Result,
     ports::{JournalRow, Lake, LakeFile, LakeSource, Table, Whereabouts},
@@ -36,6 +36,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// Whether it has yet to reach where the journal stood when it was begun.
+    pub fn is_building(&self) -> bool {
+        Some(self.through) < self.base
+    }
+
     pub fn of(lake: &dyn Lake, tenant: TenantId) -> Option<Self> {
         let mut parts = lake.files(Table::Bronze, tenant).iter().map(|file| file.part).collect::<Option<Vec<_>>>()?;
         parts.sort_unstable_by_key(|part| part.span());
@@ -102,7 +107,7 @@ impl Step<'_> {
         let Self { source, lake, tenant } = *self;
         let head = match source.head(tenant).await? {
             Some(head) if is_sound(&head) => head,
-            Some(head) if !head.tenure.is_home() && !head.is_lost => return Ok(self.drop_all()),
+            Some(head) if !has_lake(head.tenure) && !head.is_lost => return Ok(self.drop_all()),
             _ => return Ok(Edit::default()),
         };
         let Some(Cursor { mut spans, through, hash, base }) = Cursor::of(lake, tenant) else {

@@ -10,11 +10,11 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use oml_domain::TenantId;
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use uuid::Uuid;
 
 use super::{
-    short,
+    has_lake, short,
     step::{Cursor, Edit, Step},
 };
 use crate::{
@@ -23,8 +23,9 @@ use crate::{
 };
 
 const LEASE: Duration = Duration::from_secs(10);
-/// The least time between commits, unless there is a backlog.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
+/// With more busy tenants than this, commits are a third as frequent, since each replaces files of all of them.
+const MANY: usize = 16;
 /// After this a round starts no further tenant, so that a backlog delays the others by little.
 const ROUND_FOR: Duration = Duration::from_secs(2);
 const TENANTS_AT_ONCE: usize = 4;
@@ -39,6 +40,13 @@ pub struct Lakewriter {
     queue: VecDeque<TenantId>,
     /// When each tenant whose step failed may be tried again.
     resting: HashMap<TenantId, Instant>,
+    vacuum_at: Instant,
+    /// The least time between commits, unless there is a backlog.
+    pace: Duration,
+}
+
+async fn lease(source: Arc<dyn LakeSource>, holder: Uuid) -> Option<i64> {
+    source.lease(holder, LEASE).await.inspect_err(|error| tracing::debug!(%error, "no lease")).ok().flatten()
 }
 
 impl Lakewriter {
@@ -47,7 +55,14 @@ impl Lakewriter {
     const VACUUM_EVERY: Duration = Duration::from_secs(10 * 60);
 
     pub fn new(source: Arc<dyn LakeSource>, lake: Box<dyn Lake>) -> Self {
-        Self { source, lake, queue: VecDeque::new(), resting: HashMap::new() }
+        Self {
+            source,
+            lake,
+            queue: VecDeque::new(),
+            resting: HashMap::new(),
+            vacuum_at: Instant::now() + SURVEY_EVERY,
+            pace: COMMIT_EVERY,
+        }
     }
 
     pub fn lake(&mut self) -> &mut dyn Lake {
@@ -58,25 +73,20 @@ impl Lakewriter {
     pub async fn run(mut self, shutdown: CancellationToken) {
         let source = self.source.clone();
         while !shutdown.is_cancelled() {
-            let holder = Uuid::new_v4();
-            let lease = async || {
-                source
-                    .lease(holder, LEASE)
-                    .await
-                    .inspect_err(|error| tracing::debug!(%error, "no lease"))
-                    .ok()
-                    .flatten()
-            };
+            let (holder, leaser) = (Uuid::new_v4(), source.clone());
+            let lease = move || lease(leaser.clone(), holder);
+
             if let Some(token) = lease().await {
                 tracing::info!(token, "leading");
-                let renew = async {
+                // In a task of its own, since writing a checkpoint blocks this one.
+                let renew = AbortOnDropHandle::new(tokio::spawn(async move {
                     while lease().await == Some(token) {
                         sleep(LEASE / 4).await;
                     }
-                };
+                }));
                 tokio::select! {
                     () = self.lead(token) => tracing::warn!("another lakewriter has taken over the lake"),
-                    () = renew => tracing::warn!("the lease is lost"),
+                    _ = renew => tracing::warn!("the lease is lost"),
                     () = shutdown.cancelled() => {}
                 }
                 source.lease(holder, Duration::ZERO).await.ok();
@@ -105,22 +115,22 @@ impl Lakewriter {
     }
 
     async fn keep_up(&mut self) -> Result<Infallible> {
-        let (mut survey_at, mut vacuum_at) = (Instant::now(), Instant::now() + SURVEY_EVERY);
+        let mut survey_at = Instant::now();
         loop {
             let started = Instant::now();
             if started >= survey_at {
                 self.survey().await?;
                 survey_at = Instant::now() + SURVEY_EVERY.max(started.elapsed() * 20);
             }
-            if started >= vacuum_at {
+            if started >= self.vacuum_at {
                 // Not an end to the rounds: a store that refuses deletions must not stop the lake.
                 if let Err(error) = self.lake.vacuum(Self::RETENTION).await {
                     tracing::error!(%error, "cannot vacuum, so retracted files stay in the store");
                 }
-                vacuum_at = Instant::now() + Self::VACUUM_EVERY;
+                self.vacuum_at = Instant::now() + Self::VACUUM_EVERY;
             }
             if !self.round().await? {
-                sleep_until(started + COMMIT_EVERY).await;
+                sleep_until(started + self.pace).await;
             }
         }
     }
@@ -137,7 +147,7 @@ impl Lakewriter {
         while let Some(last) = roll.last().map(|last| last.tenant) {
             due.extend(roll.iter().map(|entry| (entry.tenant, entry)).filter_map(|(tenant, entry)| {
                 let is_level = |at: Cursor| (at.through, at.hash) == (entry.head.seq, short(entry.head.hash));
-                let is_right = if entry.tenure.is_home() {
+                let is_right = if has_lake(entry.tenure) {
                     Cursor::of(&*self.lake, tenant).is_some_and(is_level)
                 } else {
                     !stored.contains(&tenant)
@@ -155,6 +165,8 @@ impl Lakewriter {
         let waiting = self.source.waiting().await?;
         self.enqueue(waiting);
         let edits = self.prepare().await;
+        self.pace =
+            COMMIT_EVERY * if edits.iter().filter(|(_, edit)| !edit.added.is_empty()).count() > MANY { 3 } else { 1 };
         for table in Table::ALL {
             let files = |pick: fn(&Edit) -> &Vec<_>| {
                 let all = edits.iter().flat_map(|(_, edit)| pick(edit));

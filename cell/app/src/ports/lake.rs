@@ -55,7 +55,8 @@ pub struct LakeFile {
 
 #[async_trait]
 pub trait Lake: Send + Sync {
-    /// Reads the tables' latest versions. One that does not exist has no files.
+    /// Reads the tables' latest versions, bronze first, so that the others have all that it has.
+    /// One that does not exist has no files.
     async fn refresh(&mut self) -> Result<()>;
 
     /// Refreshes, makes any table that is missing, and fences out the holders of lower tokens.
@@ -102,6 +103,9 @@ pub trait LakeSource: Sites {
 
     /// The last entry that has left the outbox.
     async fn drained(&self, tenant: TenantId) -> Result<Seq>;
+
+    /// How long the oldest entry that has not has waited.
+    async fn lag(&self, tenant: TenantId) -> Result<Duration>;
 
     async fn entries(&self, tenant: TenantId, span: Span) -> Result<Vec<JournalRow>>;
     async fn promoted_in(&self, tenant: TenantId, written: Span) -> Result<Vec<Promoted>>;

@@ -85,4 +85,10 @@ async fn a_lake_that_is_only_behind_is_not_called_wrong() {
         assert_eq!(reconcile(&run).await.0.right, 1);
     }
     load.check(&tenant).await;
+    site.database().await.batch_execute("update outbox set at = at - interval '1 hour'").await.unwrap();
+    assert_eq!(
+        reconcile(&run).await.0,
+        Outcome { failed: 1, ..Outcome::default() },
+        "a lake that has stalled was called right"
+    );
 }

@@ -64,6 +64,7 @@ async fn no_file_has_ciphertext_that_is_held_self_signed_or_erased() {
     ];
     assert_eq!((measures.map(|measure| seen.total(measure)), is_pending().await), ([7, 5, 1, 1, 1, 2], false));
 
+    std::fs::write(find(site, &doomed).unwrap().0.with_extension("parquet#1"), &doomed).unwrap();
     writer.lake().vacuum(Lakewriter::RETENTION).await.unwrap();
     assert!(find(site, &doomed).is_some(), "a query that is running would have lost its file");
     writer.lake().vacuum(Duration::ZERO).await.unwrap();
@@ -127,6 +128,8 @@ async fn a_lake_follows_its_tenant_to_another_cell_and_through_a_restore() {
     );
     tenant.reader.try_get("/v1/me").await;
     cluster.until_fenced(&tenant).await;
+    drain(&mut source).await;
+    assert!(Seen::of(&from.reconciler, &tenant).await.files.is_empty());
     cluster.operate(&format!("tenant acknowledge {} --yes", tenant.name)).await;
     assert_level(from, &mut source, &tenant, &[&kept]).await;
 }
