@@ -91,6 +91,7 @@ create table memories (
   author uuid not null,
   supersedes uuid,
   shelved boolean not null,
+  working boolean not null,
   workarea text collate "C" not null,
   state text collate "C" not null,
   retention text collate "C",
@@ -102,9 +103,9 @@ create table memories (
 create index memories_all on memories (tenant, seq) where seq > 0;
 create index memories_simulated on memories (tenant, fence) where fence > 0;
 create index memories_retained on memories (retention, workarea, tenant, written_at) where retention is not null and state <> 'erased';
-create index memories_queue on memories (workarea, tenant, held_seq) where state = 'held';
+create index memories_queue on memories (workarea, tenant, working, held_seq) where state = 'held';
 create index memories_promoted on memories (workarea, tenant, seq) where state = 'promoted';
-create index memories_unserved on memories (author, tenant, state, seq) where not shelved;
+create index memories_unserved on memories (author, tenant, state, working, seq) where not shelved;
 create index memories_corrections on memories (supersedes) where state = 'held' and supersedes is not null;
 
 -- `derives_from`, read the other way.
@@ -113,6 +114,14 @@ create table descents (
   parent uuid not null,
   child uuid not null,
   primary key (tenant, parent, child)
+);
+
+-- Ratified edges, read the other way.
+create table edges (
+  tenant uuid not null,
+  target uuid not null,
+  source uuid not null,
+  primary key (tenant, target, source)
 );
 
 -- The memories that cite a file and are not erased, by the position at which they were written.
@@ -272,15 +281,25 @@ create index on labels (fingerprint);
 create index on labels (subject) where subject <> 0;
 create index on labels (chain) where chain is not null;
 
+-- Servers search in memory, and follow these tables by version. Whoever changes one of them first raises the version
+-- here, so versions commit in order. A rebuild or a move makes a new row, and so a new era.
+create table editions (
+  tenant uuid primary key,
+  era uuid not null default gen_random_uuid(),
+  version bigint not null default 1
+) with (fillfactor = 20);
+
 -- A memory in the search index. `doc` is the journal position at which it was written.
 create table documents (
   tenant uuid not null,
+  -- The last in which it, or a passage of it, changed.
+  version bigint not null,
   doc bigint not null,
   memory uuid not null,
-  workarea text collate "C" not null,
   fence bigint not null,
   subject bigint not null,
-  steering boolean not null,
+  thread bigint not null,
+  speaker bigint not null,
   promoted_seq bigint not null,
   served_from timestamptz not null,
   served_until timestamptz,
@@ -288,64 +307,50 @@ create table documents (
   valid_until timestamptz,
   occurred_at timestamptz not null,
   passages integer not null,
-  length bigint not null,
-  facets bigint[] not null,
-  -- The way back to its postings.
-  terms bigint[] not null,
-  primary key (tenant, doc)
+  steering boolean not null,
+  asks boolean not null,
+  negated boolean not null,
+  workarea text collate "C" not null,
+  facets bytea not null,
+  statement bytea,
+  primary key (doc, tenant)
 );
 create index documents_steering on documents (workarea, tenant) where steering;
+create index documents_common on documents (workarea, tenant, version, doc) where subject = 0;
+create index documents_personal on documents (workarea, tenant, version, doc) where subject <> 0;
+create index documents_subject on documents (subject, tenant, version, doc) where subject <> 0 and version > 0;
 
--- `timed` marks the rows of a document that is not simply "served and valid for good". Only those, or a filter, cost a
--- search a look at `documents`.
-create table postings (
+-- The documents that have been taken out.
+create table departures (
   tenant uuid not null,
-  term bigint not null,
-  subject bigint not null,
-  fence bigint not null,
+  version bigint not null,
   doc bigint not null,
-  passage integer not null,
-  count smallint not null,
-  length smallint not null,
-  timed boolean not null,
-  workarea text collate "C" not null,
-  primary key (tenant, term, workarea, fence, subject, doc, passage)
+  primary key (tenant, version, doc)
 );
 
 -- The server adds a passage when it promotes; the indexer fills in the vector.
 create table passages (
   tenant uuid not null,
-  subject bigint not null,
-  fence bigint not null,
   doc bigint not null,
   passage integer not null,
   attachment integer,
-  span_start integer not null,
-  span_end integer not null,
-  timed boolean not null,
-  workarea text collate "C" not null,
-  embedding halfvec(384),
-  primary key (workarea, tenant, fence, subject, doc, passage)
+  -- Its number within its text, its start and end, and those of each heading.
+  place bytea not null,
+  terms bytea not null,
+  space bigint not null default 0,
+  embedding halfvec,
+  primary key (doc, tenant, passage)
 );
-alter table passages alter embedding set storage plain;
-create index passages_unembedded on passages (tenant, doc, passage) where embedding is null;
+alter table passages alter terms set storage main, alter embedding set storage main;
+create index passages_by_space on passages (space, tenant, doc, passage) where space >= 0;
 
--- What BM25 needs of the whole, kept by the index's own key so that it can be summed over any scope.
-create table totals (
-  tenant uuid not null,
-  workarea text collate "C" not null,
-  fence bigint not null,
-  subject bigint not null,
-  passages bigint not null,
-  length bigint not null,
-  primary key (tenant, workarea, fence, subject)
-) with (fillfactor = 50);
-
--- The one vector space of this database.
-create table vector_space (
-  one boolean primary key default true check (one),
-  fingerprint text not null
+-- Every embedder that has run here, and 0 for none. The one that an indexer chose last is the one to embed with.
+create table vector_spaces (
+  id bigint primary key,
+  fingerprint text not null,
+  chosen_at timestamptz not null default '-infinity'
 );
+insert into vector_spaces values (0, 'none', 'epoch');
 
 -- Access ------------------------------------------------------------------------------------------------------------
 
@@ -368,21 +373,24 @@ end $$;
 -- Which tenants there are, for work that goes round them all. It holds nothing else, so it is not fenced.
 create table tenants (id uuid primary key);
 
-grant select on refinery_schema_history, tenants, vector_space to oml_server, oml_indexer;
-grant insert on vector_space to oml_server, oml_indexer;
+grant select on refinery_schema_history, tenants, vector_spaces to oml_server, oml_indexer;
+grant insert on vector_spaces to oml_server, oml_indexer;
 
 grant select, insert on tenants, journal, outbox, reads to oml_server;
 grant select, insert, update on heads, names, asides to oml_server;
 grant select, insert, update, delete on
-  directory, memories, descents, citations, proposals, erasures, labels, documents, postings, passages, totals,
+  directory, memories, descents, edges, citations, proposals, erasures, labels, editions, documents, departures, passages,
   tenant_keys, contents, notes, files, extracts, serves, replays
   to oml_server;
 
-grant select on tenant_keys, contents, extracts, citations, passages to oml_indexer;
-grant select (tenant, doc, memory) on documents to oml_indexer;
+grant select on tenant_keys, contents, extracts, citations, editions, passages to oml_indexer;
+grant select (ctid, tenant, doc, memory) on documents to oml_indexer;
 grant select (tenant, id, shelved) on memories to oml_indexer;
-grant update (embedding) on passages to oml_indexer;
-create policy find_work on passages for select to oml_indexer using (embedding is null);
+grant update (space, embedding) on passages to oml_indexer;
+grant update (version) on editions, documents to oml_indexer;
+grant update (chosen_at) on vector_spaces to oml_indexer;
+create policy find_work on passages for select to oml_indexer 
+  using (space <> (select id from vector_spaces order by chosen_at desc limit 1));
 create policy promoted_only on contents as restrictive to oml_indexer
   using ((select m.shelved from memories m where m.id = contents.memory and m.tenant = contents.tenant));
 create policy promoted_only on extracts as restrictive to oml_indexer using (exists (

@@ -67,6 +67,8 @@ pub struct Me {
     pub tenant: Name,
     pub tenant_id: TenantId,
     pub key: Key,
+    /// The workarea that a request means if it names none.
+    pub home: Option<Name>,
 }
 
 impl Client {

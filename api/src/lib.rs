@@ -2,12 +2,15 @@
 
 pub mod attachments;
 pub mod authority;
+pub mod brief;
 pub mod bundle;
 pub mod checkpoint;
 mod client;
+pub mod conflicts;
 pub mod control;
 pub mod crypto;
 pub mod erasures;
+pub mod graph;
 pub mod internal;
 pub mod journal;
 mod key;
@@ -15,6 +18,7 @@ pub mod keys;
 pub mod memories;
 pub mod merkle;
 mod page;
+pub mod passages;
 mod problem;
 pub mod proposals;
 pub mod recall;

@@ -1,6 +1,8 @@
 //! Writing and reading memories.
 
-use oml_domain::{Claim, Envelope, MemoryId, MemoryState, Name, Seq, SimulationId, Tier, Timestamp, claim};
+use oml_domain::{
+    Claim, Envelope, MemoryId, MemoryState, Name, Seq, SimulationId, Tier, Timestamp, ontology, proposal::Relation,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -31,6 +33,7 @@ pub struct NewMemory {
     pub thread: Option<String>,
     /// By default that of the memory that it supersedes, or else `fact`. `steering` makes it a standing instruction.
     pub kind: Option<Name>,
+    /// `working` keeps it to its author, unreviewed, until it expires.
     pub tier: Option<Tier>,
     /// From 0 to 1.
     pub confidence: Option<f64>,
@@ -54,12 +57,38 @@ pub struct NewMemory {
 }
 
 impl NewMemory {
+    /// A claim that says all that another does, but for what it descends from and its correlation ids.
+    pub fn copy_of(claim: Claim, envelope: Envelope) -> Self {
+        let Claim { text, title, subject, key, tags, metadata, entities, thread, attachments, .. } = claim;
+        let Envelope { kind, tier, confidence, occurred_at, valid_from, valid_until, retention, .. } = envelope;
+        let attachments = attachments.into_iter().map(|file| Cited { digest: file.digest, name: file.name }).collect();
+        Self {
+            text,
+            title,
+            subject,
+            key,
+            tags,
+            metadata,
+            entities,
+            thread,
+            attachments,
+            kind: Some(kind),
+            tier,
+            confidence,
+            occurred_at,
+            valid_from,
+            valid_until,
+            retention,
+            ..Self::default()
+        }
+    }
+
     /// The part to seal, as yet without attachments, and the part that stays in the clear.
     pub fn split(self) -> (Claim, Envelope) {
         let Self { text, title, subject, key, tags, metadata, entities, thread, correlation_id, causation_id, .. } =
             self;
         let Self { kind, tier, confidence, occurred_at, valid_from, valid_until, retention, derives_from, .. } = self;
-        let kind = kind.unwrap_or_else(claim::default_kind);
+        let kind = kind.unwrap_or_else(ontology::fact);
         (
             Claim {
                 text,
@@ -74,7 +103,17 @@ impl NewMemory {
                 causation_id,
                 attachments: Vec::new(),
             },
-            Envelope { kind, tier, confidence, occurred_at, valid_from, valid_until, retention, derives_from },
+            Envelope {
+                kind,
+                kind_of: Vec::new(),
+                tier,
+                confidence,
+                occurred_at,
+                valid_from,
+                valid_until,
+                retention,
+                derives_from,
+            },
         )
     }
 }
@@ -120,6 +159,12 @@ pub struct Memory {
     /// Whether it is served without having been reviewed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub self_signed: bool,
+    /// Its ratified edges. Like `derives_from`, they name only memories that the caller may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Link>,
+    /// Whether a proposal to demote it awaits a decision.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disputed: bool,
     /// Whether it was cut to fit a token budget.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -128,7 +173,26 @@ pub struct Memory {
     pub history: Vec<Step>,
 }
 
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Link {
+    pub relation: Relation,
+    pub target: MemoryId,
+}
+
 impl Memory {
+    /// Its title, or else the start of its text, on one line.
+    pub fn headline(&self, tokens: usize) -> String {
+        let whole = self.claim.title.as_ref().unwrap_or(&self.claim.text).trim();
+        let start = oml_domain::text::prefix_within(whole, tokens);
+        start.split_whitespace().collect::<Vec<_>>().join(" ") + if start.len() < whole.len() { "…" } else { "" }
+    }
+
+    /// A claim that says the same, to be changed and written as its correction.
+    pub fn correction(self) -> NewMemory {
+        let derives_from = self.envelope.derives_from.clone();
+        NewMemory { supersedes: Some(self.id), derives_from, ..NewMemory::copy_of(self.claim, self.envelope) }
+    }
+
     /// Roughly what it costs a model to read.
     pub fn tokens(&self) -> usize {
         serde_json::to_string(self).map_or(0, |json| oml_domain::text::estimate_tokens(&json))
@@ -141,6 +205,7 @@ impl Memory {
             let Claim { title, subject, key, .. } = std::mem::take(&mut self.claim);
             (self.claim, self.truncated) = (Claim { title, subject, key, ..Claim::default() }, true);
             self.envelope.derives_from.clear();
+            self.edges.clear();
         }
         self.claim.text = text;
     }
@@ -201,12 +266,31 @@ pub struct WorkQuery {
     pub workarea: Option<Name>,
     /// Only those in this state.
     pub state: Option<MemoryState>,
+    /// `working` lists the working memories that have not expired, which are otherwise left out.
+    pub tier: Option<Tier>,
+    pub cursor: Option<String>,
+    /// 100 by default, 1,000 at most.
+    pub limit: Option<usize>,
+}
+
+/// A page of one workarea and those below it.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AreaPage {
+    /// By default, all that the key reads.
+    pub workarea: Option<Name>,
     pub cursor: Option<String>,
     /// 100 by default, 1,000 at most.
     pub limit: Option<usize>,
 }
 
 impl Client {
+    /// The promoted episodes that nothing derives from yet, oldest first.
+    pub async fn episodes(&self, query: &AreaPage) -> Result<Page<Memory>, ClientError> {
+        self.get("/v1/episodes", query).await
+    }
+
     pub async fn remember(&self, memory: &NewMemory) -> Result<Written, ClientError> {
         self.post("/v1/memories", memory).await
     }

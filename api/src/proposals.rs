@@ -25,6 +25,14 @@ pub struct NewWorkareaEdge {
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct NewKind {
+    pub name: Name,
+    /// The kind that it is a sort of.
+    pub parent: Name,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewEdge {
     pub relation: Relation,
     pub target: MemoryId,
@@ -71,6 +79,11 @@ pub enum Act {
         relation: Relation,
         target: MemoryId,
     },
+    SubKind {
+        workarea: Name,
+        name: Name,
+        parent: Name,
+    },
     /// That a memory be demoted.
     Dispute {
         memory: MemoryId,
@@ -99,6 +112,10 @@ impl Client {
 
     pub async fn propose_workarea_edge(&self, source: &Name, edge: &NewWorkareaEdge) -> Result<Proposal, ClientError> {
         self.post(&format!("/v1/workareas/{source}/edges"), edge).await
+    }
+
+    pub async fn propose_kind(&self, workarea: &Name, kind: &NewKind) -> Result<Proposal, ClientError> {
+        self.post(&format!("/v1/workareas/{workarea}/kinds"), kind).await
     }
 
     pub async fn relate(&self, source: MemoryId, edge: &NewEdge) -> Result<Proposal, ClientError> {

@@ -1,7 +1,7 @@
 //! Searching promoted memories.
 
 use oml_domain::{
-    Name, Timestamp,
+    MemoryId, Name, Timestamp,
     attachment::FileDigest,
     recall::{Filter, Mode},
 };
@@ -29,6 +29,11 @@ pub struct Recall {
     pub as_of: Option<Timestamp>,
     /// Roughly the most tokens that the answer may take.
     pub max_tokens: Option<usize>,
+    /// After this many milliseconds it stops waiting, and answers `degraded` with what it has.
+    pub deadline_ms: Option<u64>,
+    /// Has a cross-encoder order the best 30 again, which is more exact and far slower.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub rerank: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -39,7 +44,7 @@ pub struct Recalled {
     pub hits: Vec<Hit>,
     /// How many of the caller's own claims here await review, and so cannot be recalled yet. Counted up to 1,000.
     pub own_held: u64,
-    /// Whether the embedder failed or was too slow, so that only words were searched.
+    /// Whether a model failed or the deadline passed, so that a part of the search was left out.
     pub degraded: bool,
     /// How many rules and hits were left out for lack of room.
     pub omitted: usize,
@@ -54,15 +59,21 @@ pub struct Hit {
     /// The part that matched, of an attachment or of a text that is searched in parts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passage: Option<Passage>,
+    /// The promoted memories that seem to contradict it, where no reviewer has settled that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<MemoryId>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Passage {
-    /// Counted from 0.
+    /// Among the passages of its text, counted from 0.
     pub number: usize,
     /// Where it lies in the whole text, in bytes of UTF-8.
     pub start: usize,
     pub end: usize,
+    /// The headings that it is under, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headings: Vec<String>,
     /// The file whose text it is of, if it is not of the memory's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attachment: Option<FileDigest>,

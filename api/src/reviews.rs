@@ -1,6 +1,8 @@
 //! Serves and verdicts.
 
-use oml_domain::{Digest, MemoryId, MemoryState, Name, ServeId, Timestamp, review::Decision, scan::Finding};
+use oml_domain::{
+    Digest, MemoryId, MemoryState, Name, ServeId, Timestamp, conflict::Likeness, review::Decision, scan::Finding,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -32,11 +34,20 @@ pub struct Serve {
     pub replaces: Option<Memory>,
     /// What it derives from, as far as the caller may read that.
     pub lineage: Vec<Memory>,
-    /// Promoted memories of the same workarea that share its words, nearest first.
-    pub similar: Vec<Memory>,
+    /// Promoted memories of its workarea, about its subject or none, that share its words, nearest first.
+    pub similar: Vec<Similar>,
     /// How many approvals it has, and how many it needs.
     pub approvals: usize,
     pub approvals_needed: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Similar {
+    #[serde(flatten)]
+    pub memory: Memory,
+    /// Set if the claim seems to repeat or to contradict it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<Likeness>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]

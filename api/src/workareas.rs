@@ -1,5 +1,7 @@
 //! The tree of workareas.
 
+use std::collections::BTreeMap;
+
 use oml_domain::{Name, Policy, PolicyChange, Status, proposal::Relation};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -60,6 +62,8 @@ pub struct Workarea {
     pub crew: Option<Crew>,
     /// To the workareas that the key reaches.
     pub edges: Vec<WorkareaEdge>,
+    /// The sub-kinds that it has or inherits, each with the kind that it is a sort of.
+    pub kinds: BTreeMap<Name, Name>,
 }
 
 impl Client {

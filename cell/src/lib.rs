@@ -3,19 +3,19 @@
 mod extractor;
 mod indexer;
 mod lake;
+mod models;
 mod server;
 
-use std::{path::PathBuf, sync::Arc};
-
-use anyhow::Context;
 pub use indexer::Indexer;
 pub use lake::{LakeSettings, Outcome, Reconciling};
-use oml_app::ports::{Embedder, Kms};
+pub use models::{FetchModel, Model};
+use oml_app::ports::Kms;
 pub use oml_extract::{ChildArgs as ExtractArgs, child_main as extract};
 use oml_kms::RootKeys;
 pub use oml_kms::{RootKey, create_key_file, create_signing_key, read_signing_key, rewrap_signing_key};
 pub use oml_objects::Place;
-use oml_plugins::MiniLm;
+use std::sync::Arc;
+
 pub use oml_postgres::{schema, tables};
 pub use server::{Server, ServerSettings};
 
@@ -46,20 +46,6 @@ impl Roots {
 
     pub async fn open(&self) -> anyhow::Result<Arc<dyn Kms>> {
         Ok(Arc::new(RootKeys::open(&self.root_key, &self.old_root_keys).await?))
-    }
-}
-
-#[derive(Clone, clap::Args)]
-pub struct Model {
-    /// The folder with the embedding model: tokenizer.json and onnx/model.onnx
-    #[arg(long, env = "OML_MODEL_DIR")]
-    pub model_dir: PathBuf,
-}
-
-impl Model {
-    pub async fn load(self) -> anyhow::Result<Arc<dyn Embedder>> {
-        let model = tokio::task::spawn_blocking(move || MiniLm::load(&self.model_dir)).await?;
-        Ok(Arc::new(model.context("cannot load the embedding model (see --model-dir)")?))
     }
 }
 

@@ -16,7 +16,7 @@ use oml_webhooks::Webhooks;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Storage, extractor::Extractor};
+use crate::{FetchModel, Storage, extractor::Extractor, models::Reranking};
 
 #[derive(Clone, clap::Args)]
 pub struct ServerSettings {
@@ -46,6 +46,14 @@ pub struct ServerSettings {
     /// The most connections to the database
     #[arg(long, env = "OML_DATABASE_CONNECTIONS", default_value_t = Self::CONNECTIONS)]
     pub database_connections: usize,
+    /// How many MiB of search index to hold in memory. A search of more than this is refused
+    #[arg(long, env = "OML_SEARCH_MEMORY", value_name = "MIB", default_value_t = Self::SEARCH_MEMORY)]
+    pub search_memory: u32,
+    /// The folder with the cross-encoder that `rerank` uses: tokenizer.json and onnx/model.onnx [default: none]
+    #[arg(long, env = "OML_RERANKER_DIR")]
+    pub reranker_dir: Option<PathBuf>,
+    #[arg(skip)]
+    pub fetch_reranker: Option<FetchModel>,
     /// For how many days the read log is kept
     #[arg(long, env = "OML_READ_RETENTION_DAYS", default_value_t = Self::READ_RETENTION_DAYS, value_parser = clap::value_parser!(u32).range(1..))]
     pub read_retention_days: u32,
@@ -55,6 +63,7 @@ pub struct ServerSettings {
 }
 
 impl ServerSettings {
+    pub const SEARCH_MEMORY: u32 = 1024;
     pub const CONNECTIONS: usize = 16;
     pub const READ_RETENTION_DAYS: u32 = 400;
 }
@@ -74,10 +83,12 @@ impl Server {
         let kms = settings.storage.roots.open().await?;
         let signing_key = SigningKey::new(&read_signing_key(&settings.signing_key_file, &*kms).await?);
         let store = PostgresStore::open(&settings.storage.database_url, settings.database_connections).await?;
-        store.check_space(embedder.fingerprint()).await?;
+        let store = store.embedded_by(embedder.fingerprint()).await?;
         let program = settings.extractor.clone().map_or_else(std::env::current_exe, Ok)?;
         let parts = Parts {
             store: Arc::new(store),
+            reranker: Reranking::open(settings.reranker_dir.clone(), settings.fetch_reranker).await?,
+            search_memory: (settings.search_memory as usize) << 20,
             objects: Arc::new(Bucket::open(&settings.objects)?),
             exporter: Arc::new(Webhooks::new(&settings.webhook_origins)?),
             scanners: vec![Box::new(RuleScanner)],

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use oml_api::{Client, ClientError, attachments::Cited};
-use oml_domain::{attachment::Reviewed, limits};
-use tokio::io::AsyncWriteExt;
+use oml_api::{Client, ClientError, attachments::Cited, bundle::Tally};
+use oml_domain::{
+    attachment::{FileDigest, Reviewed},
+    limits,
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::out;
 
 /// The server goes by a file's content first, so this only has to cover what content cannot tell apart.
 const MEDIA_TYPES: &[(&[&str], &str)] = &[
-    (&["txt", "log"], "text/plain"),
+    (&["txt", "text", "log"], "text/plain"),
     (&["md", "markdown"], "text/markdown"),
     (&["html", "htm"], "text/html"),
     (&["csv"], "text/csv"),
@@ -35,6 +38,18 @@ fn media_type(path: &Path) -> &'static str {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let known = MEDIA_TYPES.iter().find(|(extensions, _)| extensions.contains(&extension.as_str()));
     known.map_or("application/octet-stream", |(_, media_type)| media_type)
+}
+
+/// The digest by which the server will know a file.
+pub async fn digest(path: &Path) -> Result<FileDigest> {
+    let failed = || format!("Cannot read {}", path.display());
+    let mut file = tokio::fs::File::open(path).await.with_context(failed)?;
+    limits::FILE.check("file", usize::try_from(file.metadata().await?.len()).unwrap_or(usize::MAX))?;
+    let (mut tally, mut buffer) = (Tally::default(), vec![0; 256 << 10]);
+    while let read @ 1.. = file.read(&mut buffer).await.with_context(failed)? {
+        tally.add(&buffer[..read]);
+    }
+    Ok(FileDigest(tally.sha256()))
 }
 
 /// Uploads the files, once all of them are known to be readable and within the limits.

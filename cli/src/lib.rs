@@ -6,6 +6,7 @@
 mod app;
 mod connect;
 pub mod dev;
+mod evidence;
 mod failure;
 mod files;
 mod input;

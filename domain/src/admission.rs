@@ -85,7 +85,7 @@ pub fn admit(
     let replaces_reviewed = supersedes.is_some_and(|old| {
         state.memory(old).is_none_or(|old| old.fence != Fence::SELF_SIGNED || old.successor.is_some())
     });
-    if place.policy.self_sign && simulation.is_none() && !replaces_reviewed {
+    if place.policy.self_sign && simulation.is_none() && !replaces_reviewed && !draft.envelope.is_working() {
         events.push(Event::Promoted { memory: id, policy: place.policy.clone(), self_signed: true });
         events.extend(supersedes.map(|memory| Event::Superseded { memory, by: id }));
     }

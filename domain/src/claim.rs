@@ -11,6 +11,7 @@ use crate::{
     MemoryId, Name, Refusal, Timestamp,
     attachment::Attachment,
     limits::{self, Limit},
+    ontology,
 };
 
 /// The user's own words. Sealed under the memory's data key, and never changed.
@@ -162,6 +163,8 @@ pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tier {
+    /// Its author's own notes: never reviewed, never shown to anyone else, and soon expired.
+    Working,
     Episodic,
     Semantic,
     Procedural,
@@ -171,32 +174,13 @@ pub enum Tier {
     Temporal,
 }
 
-/// The kinds of memory.
-pub const KINDS: [&str; 10] =
-    ["fact", STEERING, "decision", "procedure", "preference", "episode", "diagnosis", "artifact", "document", "page"];
-const STEERING: &str = "steering";
-
-/// The kind of a claim that names none.
-pub fn default_kind() -> Name {
-    Name::builtin(KINDS[0])
-}
-
-/// The kind of a standing instruction.
-pub fn steering_kind() -> Name {
-    Name::builtin(STEERING)
-}
-
-pub(crate) fn check_kind(kind: &Name) -> Result<(), Refusal> {
-    if KINDS.contains(&kind.as_str()) {
-        return Ok(());
-    }
-    Err(Refusal::invalid(format!("`{kind}` is not a kind. Use one of: {}.", KINDS.join(", "))))
-}
-
 /// What a writer says about a claim. It holds no free text, so it goes into the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Envelope {
     pub kind: Name,
+    /// The kinds above a sub-kind, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kind_of: Vec<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<Tier>,
     /// The writer's own estimate, from 0 to 1. It never enters a score.
@@ -220,7 +204,8 @@ pub struct Envelope {
 impl Default for Envelope {
     fn default() -> Self {
         Self {
-            kind: default_kind(),
+            kind: ontology::fact(),
+            kind_of: Vec::new(),
             tier: None,
             confidence: None,
             occurred_at: None,
@@ -234,7 +219,6 @@ impl Default for Envelope {
 
 impl Envelope {
     pub fn normalized(mut self) -> Result<Self, Refusal> {
-        check_kind(&self.kind)?;
         if self.confidence.is_some_and(|confidence| !(0.0..=1.0).contains(&confidence)) {
             return Err(Refusal::invalid("`confidence` must be from 0 to 1."));
         }
@@ -247,8 +231,21 @@ impl Envelope {
         Ok(self)
     }
 
+    /// Its kind, and those above that.
+    pub fn kinds(&self) -> impl Iterator<Item = &Name> {
+        [&self.kind].into_iter().chain(&self.kind_of)
+    }
+
+    pub fn is_a(&self, kind: &Name) -> bool {
+        self.kinds().any(|own| own == kind)
+    }
+
     pub fn is_steering(&self) -> bool {
-        self.kind.as_str() == STEERING
+        self.is_a(&ontology::steering())
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.tier == Some(Tier::Working)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
     Access, Approver, Digest, Epoch, ErasureId, Identity, Key, KeyId, MemoryId, Moment, Name, Origin, Policy,
     PrincipalId, ProposalId, Role, Seq, ServeId, SignerId, SimulationId, Status, TenantId, Timestamp, WebhookId,
     Workarea,
+    conflict::Resolution,
     erasure::Order,
     lake::Differences,
     proposal::{Act, Relation},
@@ -112,6 +113,8 @@ pub enum Event {
     #[serde(rename = "workarea.linked")]
     WorkareasLinked { source: Name, relation: Relation, target: Name },
 
+    #[serde(rename = "workarea.kind_defined")]
+    KindDefined { workarea: Name, kind: Name, above: Vec<Name> },
     #[serde(rename = "key.issued")]
     KeyIssued(Key),
     /// A key was rotated, and works until `at`.
@@ -162,6 +165,11 @@ pub enum Event {
     #[serde(rename = "memory.erased")]
     Erased { erasure: ErasureId, memories: Vec<MemoryId> },
 
+    /// `merged` is the held claim that is to replace both.
+    #[serde(rename = "conflict.settled")]
+    Settled { new: MemoryId, old: MemoryId, resolution: Resolution, merged: Option<MemoryId> },
+    #[serde(rename = "conflict.reverted")]
+    Reverted { new: MemoryId, old: MemoryId },
     #[serde(rename = "proposal.made")]
     Proposed { proposal: ProposalId, proposer: Identity, act: Act },
     /// `memory` is the one that the proposal is about, if any.

@@ -80,6 +80,14 @@ impl Casebook {
         self.entries.get(&seq)
     }
 
+    /// The first version of a memory, as far as its lineage is here.
+    pub fn first_version(&self, id: MemoryId) -> MemoryId {
+        let earlier = |later: &&Memory| {
+            self.written.memory(later.origin.supersedes?).filter(|old| old.written.seq < later.written.seq)
+        };
+        std::iter::successors(self.written.memory(id), earlier).last().map_or(id, |first| first.id)
+    }
+
     /// Replays a memory's entries. Gives what they make of it, or says which rule they break.
     pub fn examine(&self, id: MemoryId, history: &[Seq]) -> Result<Memory, String> {
         let memory = self.written.memory(id).filter(|memory| history.first() == Some(&memory.written.seq));

@@ -31,6 +31,11 @@ pub const GRANTS: Limit = items(1000);
 pub const ATTACHMENTS: Limit = items(64);
 pub const FILE: Limit = bytes(64 << 20);
 pub const RETENTION_CLASSES: Limit = items(64);
+/// The sub-kinds that one workarea adds.
+pub const KINDS: Limit = items(256);
+pub const KIND_DEPTH: Limit = Limit { most: 8, unit: "levels" };
+pub const TRACE_DEPTH: Limit = Limit { most: 6, unit: "levels" };
+pub const TRACED: Limit = items(500);
 pub const BATCH: Limit = items(500);
 pub const SERVES: Limit = items(200);
 pub const HITS: Limit = items(100);

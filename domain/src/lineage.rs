@@ -48,3 +48,13 @@ pub(crate) fn check_apart(
     }
     Ok(())
 }
+
+/// Whether the caller can see a memory in play that derives from an episode. The state must hold all that does.
+pub fn is_consolidated(state: &State, caller: &Caller, episode: MemoryId) -> bool {
+    state.children(episode).any(|summary| {
+        summary.origin.envelope.derives_from.contains(&episode)
+            && summary.is_in_play()
+            && !summary.is_working()
+            && caller.handle(state, summary.id).is_ok()
+    })
+}

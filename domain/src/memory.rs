@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Blind, Digest, Envelope, KeyId, MemoryId, Name, PrincipalId, ProposalId, Seq, SimulationId, Timestamp,
-    attachment::Citation, proposal::Relation, scan::Finding,
+    attachment::Citation, conflict::Settlement, proposal::Relation, scan::Finding,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -114,6 +114,12 @@ pub struct Memory {
     pub successor: Option<(MemoryId, Timestamp)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edges: Vec<Edge>,
+    /// The pending proposals to demote it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disputes: Vec<ProposalId>,
+    /// How its conflicts were settled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settlements: Vec<Settlement>,
     /// The position of every entry about it.
     pub entries: Vec<Seq>,
 }
@@ -156,6 +162,8 @@ impl Memory {
             promoted: None,
             successor: None,
             edges: Vec::new(),
+            disputes: Vec::new(),
+            settlements: Vec::new(),
             entries: Vec::new(),
         }
     }
@@ -175,6 +183,15 @@ impl Memory {
         let Origin { envelope, supersedes, withdraws, .. } = &self.origin;
         let edges = self.edges.iter().map(|edge| &edge.target);
         envelope.derives_from.iter().chain(supersedes).chain(withdraws).chain(edges).copied()
+    }
+
+    /// The edges that a second identity has agreed to.
+    pub fn ratified_edges(&self) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(|edge| edge.ratified)
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.origin.envelope.is_working()
     }
 
     /// Whether a demotion would change it.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Name, Origin, Refusal, claim, limits, scan::FindingClass};
+use crate::{Name, Origin, Refusal, limits, scan::FindingClass};
 
 macro_rules! policy {
     ($($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)*) => {
@@ -44,6 +44,8 @@ policy! {
     human_required: HumanRequired = HumanRequired::default(),
     /// After how many seconds a claim that is still held expires. 0 is never.
     held_ttl: u64 = 0,
+    /// After how many seconds a working memory expires.
+    working_ttl: u64 = 86_400,
     /// Whether a write is promoted at once, for reads of exactly this workarea. Only in `development`; never inherited.
     self_sign: bool = false,
     /// Whether a reader or writer that pins no subject sees only memories with none.
@@ -93,7 +95,9 @@ impl Policy {
         if !(1..=10).contains(&policy.approvals) {
             return Err(Refusal::invalid("`approvals` must be from 1 to 10."));
         }
-        policy.human_required.kinds.iter().try_for_each(claim::check_kind)?;
+        if policy.working_ttl == 0 {
+            return Err(Refusal::invalid("`working_ttl` is at least 1 second."));
+        }
         limits::RETENTION_CLASSES.check("retention", policy.retention.len())?;
         if policy.retention.values().any(|lifetime| lifetime.seconds == 0) {
             return Err(Refusal::invalid(
@@ -110,7 +114,8 @@ impl Policy {
 
     pub fn needs_human(&self, origin: &Origin) -> bool {
         let HumanRequired { kinds, findings } = &self.human_required;
-        kinds.contains(&origin.envelope.kind) || origin.findings.iter().any(|finding| findings.contains(&finding.class))
+        origin.envelope.kinds().any(|kind| kinds.contains(kind))
+            || origin.findings.iter().any(|finding| findings.contains(&finding.class))
     }
 
     /// Whether a review under `other` falls short of one under this.

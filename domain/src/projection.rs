@@ -5,6 +5,7 @@
 use crate::{
     Edge, Entry, Event, Fence, Key, Listing, Memory, MemoryState, Name, Policy, Seq, SimulationId, State, Tenant,
     Workarea,
+    conflict::{Resolution, Settlement},
     erasure::Erasure,
     proposal::{Act, Proposal, ProposalState},
     retirement::{Cause, Return},
@@ -92,6 +93,11 @@ impl State {
                 Some(Listing::Workarea(source))
             }
 
+            Event::KindDefined { workarea: name, kind, above } => {
+                let mut workarea = workarea(name)?;
+                workarea.kinds.insert(kind.clone(), above.clone());
+                Some(Listing::Workarea(workarea))
+            }
             Event::KeyIssued(key) => Some(Listing::Key(key.clone())),
             Event::KeyRetired { key: id, at } => Some(Listing::Key(Key { retired_at: Some(*at), ..key(id)? })),
             Event::KeyRevoked { key: id } => Some(Listing::Key(Key { revoked_at: Some(entry.at), ..key(id)? })),
@@ -145,6 +151,11 @@ impl State {
         self.changes.proposals.insert(id);
 
         let proposal = self.proposals.get(&id)?;
+        if let Act::Dispute { memory } = proposal.act {
+            let disputes = &mut self.memories.get_mut(&memory)?.disputes;
+            disputes.retain(|dispute| *dispute != id);
+            disputes.extend((proposal.state == ProposalState::Pending).then_some(id));
+        }
         if let Act::Edge { source, relation, target } = proposal.act {
             let (source, ratified) = (self.memories.get_mut(&source)?, proposal.state == ProposalState::Ratified);
             source.edges.retain(|edge| edge.proposal != id);
@@ -212,7 +223,16 @@ impl Memory {
             }
             Event::Superseded { by, .. } => self.successor = Some((*by, entry.at)),
             Event::Moved { to, .. } => self.workarea = to.clone(),
+            Event::Settled { new, old, .. } | Event::Reverted { new, old } => {
+                let with = if self.id == *new { *old } else { *new };
+                self.settlements.retain(|earlier| earlier.with != with);
+                if let Event::Settled { resolution, merged, .. } = entry.event {
+                    self.settlements.push(Settlement { with, resolution, merged });
+                }
+            }
             Event::Reheld { cause, .. } => {
+                // Its new review outranks whatever had taken it out of service.
+                self.settlements.retain(|settlement| settlement.resolution == Resolution::KeepBoth);
                 (self.held, self.promoted, self.approvers) = (entry.moment(), None, Vec::new());
                 self.fence = if *cause == Return::Unfenced { Fence::REAL } else { self.fence };
             }
@@ -243,7 +263,12 @@ impl MemoryState {
             // A correction of a version that is out of service still takes its place in the chain.
             (
                 same,
-                Event::Superseded { .. } | Event::Proposed { .. } | Event::Ratified { .. } | Event::Declined { .. },
+                Event::Superseded { .. }
+                | Event::Proposed { .. }
+                | Event::Ratified { .. }
+                | Event::Declined { .. }
+                | Event::Settled { .. }
+                | Event::Reverted { .. },
             ) => Some(same),
             _ => None,
         }
@@ -286,6 +311,7 @@ impl Event {
             Self::Expired { memories } | Self::Reheld { memories, .. } | Self::Erased { memories, .. } => {
                 memories.clone()
             }
+            Self::Settled { new, old, .. } | Self::Reverted { new, old } => vec![*new, *old],
             Self::Demoted { demoted, rejected, .. } => [&demoted[..], rejected].concat(),
             Self::Proposed { act, .. } => act.memories().into_iter().take(1).collect(),
             Self::Ratified { memory, .. } | Self::Declined { memory, .. } => Vec::from_iter(*memory),

@@ -9,7 +9,7 @@ use crate::{
     Caller, Code, DisclosureId, Event, Fence, Identity, MemoryId, MemoryState, Moment, Name, Permit, PrincipalId,
     ProposalId, Refusal, Role, State, Status, can,
     erasure::{self, Order},
-    limits, lineage,
+    limits, lineage, ontology,
     policy::Independence,
     retirement::{self, Cause, Return},
 };
@@ -45,6 +45,12 @@ pub enum Act {
         relation: Relation,
         target: MemoryId,
     },
+    /// That a workarea gain a sub-kind.
+    SubKind {
+        workarea: Name,
+        name: Name,
+        parent: Name,
+    },
     /// That a memory be demoted.
     Dispute {
         memory: MemoryId,
@@ -67,9 +73,11 @@ impl Act {
         match self {
             Self::Edge { source, target, .. } => vec![*source, *target],
             Self::Dispute { memory } | Self::Restore { memory } => vec![*memory],
-            Self::Transition { .. } | Self::WorkareaEdge { .. } | Self::Erasure { .. } | Self::Disclosure { .. } => {
-                Vec::new()
-            }
+            Self::Transition { .. }
+            | Self::WorkareaEdge { .. }
+            | Self::SubKind { .. }
+            | Self::Erasure { .. }
+            | Self::Disclosure { .. } => Vec::new(),
         }
     }
 
@@ -78,6 +86,7 @@ impl Act {
         use Role::*;
         match self {
             Self::Transition { .. } | Self::WorkareaEdge { .. } => [&[Dreamer, Admin], &[Dreamer, Admin]],
+            Self::SubKind { .. } => [&[Writer, Dreamer, Admin], &[Dreamer, Admin]],
             Self::Edge { .. } => [&[Writer, Dreamer], &[Dreamer]],
             Self::Dispute { .. } => [&[Writer, Dreamer], &[Dreamer, Admin]],
             Self::Restore { .. } => [&[Dreamer, Admin], &[Dreamer, Admin]],
@@ -108,7 +117,7 @@ pub struct Proposal {
 fn check_visible(state: &State, caller: &Caller, act: &Act) -> Result<(), Refusal> {
     let reached = |name| caller.workarea(state.directory(), name).map(drop);
     match act {
-        Act::Transition { workarea, .. } => reached(workarea),
+        Act::Transition { workarea, .. } | Act::SubKind { workarea, .. } => reached(workarea),
         Act::WorkareaEdge { source, target, .. } => reached(source).and(reached(target)),
         Act::Erasure { order } => order.within.iter().flatten().try_for_each(reached),
         Act::Disclosure { .. } if caller.key().reaches_everything(state.directory()) => Ok(()),
@@ -167,6 +176,7 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
                 )));
             }
         },
+        Act::SubKind { workarea, name, parent } => vec![ontology::define(directory, caller, workarea, name, parent)?],
         Act::Restore { memory } => vec![retirement::restore(state, caller, memory)?],
         Act::Erasure { order } => vec![erasure::start(directory, caller, order)?],
         Act::Disclosure { .. } => Vec::new(),

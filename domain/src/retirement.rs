@@ -16,6 +16,8 @@ pub enum Cause {
     /// The entry's actor asked for it.
     Asked,
     Disputed,
+    /// A conflict was settled against them, or their merge was reverted.
+    Conflict,
     /// They descend from a memory that was erased, or their author's name was.
     Erasure(ErasureId),
     SimulationEnded,
@@ -178,7 +180,7 @@ pub fn relocate(state: &State, permit: &Permit<can::Govern>, id: MemoryId, to: &
     if state
         .children(id)
         .filter(is_peer)
-        .any(|child| child.state == MemoryState::Held && child.origin.supersedes == Some(id))
+        .any(|child| child.state == MemoryState::Held && !child.is_working() && child.origin.supersedes == Some(id))
     {
         return Err(Refusal::wrong_state("A correction of it awaits review. Move it once that is decided."));
     }
@@ -209,7 +211,9 @@ fn is_wider(directory: &Directory, from: &Workarea, to: &Workarea, now: Timestam
 /// Expires those of the memories that have been held for longer than their workarea allows. Nothing promotes on a time-out.
 pub fn expire(state: &State, ids: &[MemoryId], now: Timestamp) -> Option<Event> {
     let is_due = |memory: &Memory| {
-        let ttl = state.directory().workarea(&memory.workarea).map_or(0, |workarea| workarea.policy.held_ttl);
+        let ttl = state.directory().workarea(&memory.workarea).map_or(0, |Workarea { policy, .. }| {
+            if memory.is_working() { policy.working_ttl } else { policy.held_ttl }
+        });
         memory.state == MemoryState::Held && ttl > 0 && memory.held.at.plus(Duration::from_secs(ttl)) <= now
     };
     let memories: Vec<_> =

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Approver, Basis, Code, Digest, Event, Fence, FileId, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal,
-    Seq, ServeId, State, Timestamp, can, lineage,
+    Seq, ServeId, State, Timestamp, can, conflict, lineage,
 };
 
 /// How long a reviewer has a memory to itself.
@@ -39,7 +39,7 @@ pub enum Decision {
 
 /// Refuses unless this reviewer may judge this memory now. The state must hold its lineage.
 pub fn check_reviewable(state: &State, permit: &Permit<can::Review>, memory: &Memory) -> Result<(), Refusal> {
-    if !permit.is_near(state, memory) || !permit.passes_fence(state.directory(), memory) {
+    if memory.is_working() || !permit.is_near(state, memory) || !permit.passes_fence(state.directory(), memory) {
         return Err(no_serve());
     }
     if memory.state != MemoryState::Held {
@@ -145,6 +145,7 @@ pub fn judge(
     if is_enough(&workarea.policy, memory, &approvers_with(memory, approver(permit))) {
         events.push(Event::Promoted { memory: memory.id, policy: workarea.policy.clone(), self_signed: false });
         events.extend(replace(state, memory)?);
+        events.extend(conflict::complete_merge(state, memory));
     }
     Ok(events)
 }
@@ -179,8 +180,7 @@ fn replace(state: &State, memory: &Memory) -> Result<Vec<Event>, Refusal> {
         .flat_map(|old| state.children(old))
         .filter(|rival| rival.origin.supersedes == old && rival.state == MemoryState::Held);
     let is_rival = |rival: &&Memory| {
-        rival.id != by
-            && Some(rival.id) != old
+        rival.id != by && Some(rival.id) != old && !rival.is_working()
             // Back from another review, it can have a correction waiting, which comes after it.
             && rival.origin.supersedes != Some(by)
             && rival.workarea == memory.workarea

@@ -1,8 +1,8 @@
 //! What a caller may read: as a test of one memory, and as a scope for a query.
 
 use crate::{
-    Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, State, Status,
-    Timestamp, Workarea, simulation::Shadow,
+    Blind, Caller, Directory, Fence, Memory, MemoryId, MemoryState, Name, PrincipalId, Refusal, Role, Seq, State,
+    Status, Timestamp, Workarea, simulation::Shadow,
 };
 
 /// The rows that a query may touch. Only this module can make one.
@@ -17,13 +17,31 @@ pub struct ReadScope {
     pub self_signed: Option<Name>,
     /// With a pin, only that subject's memories and those with none are in scope.
     pub pin: Option<Blind>,
-    /// The workareas in which only memories with no subject are in scope.
+    /// The workareas in which only memories with no subject are in scope, in order.
     pub subjectless: Vec<Name>,
     /// Real versions that a simulation has replaced for this caller.
     pub shadows: Vec<Shadow>,
 }
 
 impl ReadScope {
+    /// Whether a memory that was written at `doc` is in scope. The store's statements say the same.
+    pub fn covers(&self, workarea: &Name, fence: Fence, subject: Blind, doc: Seq) -> bool {
+        let is_subjects =
+            || self.pin.is_none_or(|pin| pin == subject) && self.subjectless.binary_search(workarea).is_err();
+        self.fences.contains(&fence)
+            && (fence != Fence::SELF_SIGNED || self.self_signed.as_ref() == Some(workarea))
+            && (subject == Blind::NONE || is_subjects())
+            && self.shadows.iter().all(|shadow| shadow.doc != doc)
+            && self.workareas.binary_search(workarea).is_ok()
+    }
+
+    /// The part of it that is about one subject or about none.
+    #[must_use]
+    pub fn about(mut self, subject: Blind) -> Self {
+        self.pin = Some(if self.pin.is_none_or(|pin| pin == subject) { subject } else { Blind::NONE });
+        self
+    }
+
     /// The scope of a read of the past, in which a version that was replaced since is still there.
     #[must_use]
     pub fn as_of(mut self, then: Option<Timestamp>) -> Self {
@@ -119,6 +137,7 @@ impl Caller {
             // Its tombstone says nothing of it, so it shows whatever the fence.
             MemoryState::Erased => return role == Role::Admin && self.is_near(state, memory),
             _ if own => true,
+            _ if memory.is_working() => false,
             _ if memory.is_shelved() => {
                 memory.fence != Fence::SELF_SIGNED || self.exactly(state.directory(), named) == Some(&memory.workarea)
             }

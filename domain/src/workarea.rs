@@ -1,12 +1,12 @@
 //! A tenant's tree of workareas, and the ladder that each climbs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Code, Directory, Event, Name, Permit, Policy, PolicyChange, PrincipalId, Refusal, TextId, can, limits,
+    Code, Directory, Event, Name, Permit, Policy, PolicyChange, PrincipalId, Refusal, TextId, can, limits, ontology,
     proposal::Relation,
 };
 
@@ -41,6 +41,9 @@ pub struct Workarea {
     /// Its ratified edges to other workareas, which grant no access.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub edges: BTreeSet<(Relation, Name)>,
+    /// The sub-kinds that it adds, each with the kinds above it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kinds: BTreeMap<Name, Vec<Name>>,
 }
 
 impl Workarea {
@@ -50,7 +53,7 @@ impl Workarea {
     }
 
     pub(crate) fn new(name: Name, parent: Option<Name>, status: Status, policy: Policy) -> Self {
-        Self { name, parent, status, policy, crew: None, edges: BTreeSet::new() }
+        Self { name, parent, status, policy, crew: None, edges: BTreeSet::new(), kinds: BTreeMap::new() }
     }
 
     /// Refuses unless memories may be put here.
@@ -61,7 +64,7 @@ impl Workarea {
         self.check_not_frozen()
     }
 
-    fn check_not_frozen(&self) -> Result<(), Refusal> {
+    pub(crate) fn check_not_frozen(&self) -> Result<(), Refusal> {
         if self.status == Status::Validated {
             return Err(Refusal::new(
                 Code::Frozen,
@@ -111,6 +114,7 @@ pub fn create(
         return Err(Refusal::new(Code::AlreadyExists, format!("The name `{name}` is taken. Choose another.")));
     }
     let policy = Policy { self_sign: false, ..parent.policy.clone() }.changed(policy)?;
+    check_kinds(directory, &parent.name, &policy)?;
     Ok(Event::WorkareaCreated(Workarea {
         crew,
         ..Workarea::new(name, Some(parent.name.clone()), Status::Development, policy)
@@ -127,10 +131,15 @@ pub fn set_policy(
     let workarea = permit.workarea(directory, name)?;
     workarea.check_not_frozen()?;
     let policy = workarea.policy.changed(change)?;
+    check_kinds(directory, name, &policy)?;
     if policy.self_sign && workarea.status != Status::Development {
         return Err(Refusal::wrong_state("Only a workarea in development can have `self_sign`."));
     }
     Ok(Event::PolicySet { workarea: name.clone(), policy })
+}
+
+fn check_kinds(directory: &Directory, workarea: &Name, policy: &Policy) -> Result<(), Refusal> {
+    policy.human_required.kinds.iter().try_for_each(|kind| ontology::above(directory, workarea, kind).map(drop))
 }
 
 pub fn set_crew(

@@ -31,6 +31,9 @@ pub struct Export {
     /// The caller's ratified disclosure for `subject`, which adds the text that is not promoted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disclosure: Option<ProposalId>,
+    /// With `workarea`: only its real, reviewed, promoted memories, and not who has read them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub promoted: bool,
 }
 
 impl Export {

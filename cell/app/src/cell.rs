@@ -11,8 +11,9 @@ use crate::{
     commit::Queues,
     exporting::Couriers,
     keys::{Keyrings, SigningKey},
+    library::Library,
     moving::Sources,
-    ports::{Clock, Embedder, Exporter, Extractor, Kms, Objects, Scanner, Store},
+    ports::{Clock, Embedder, Exporter, Extractor, Kms, Objects, Reranker, Scanner, Store},
     scan::Scanners,
     snapshot::Snapshot,
 };
@@ -22,6 +23,9 @@ pub struct Parts {
     pub store: Arc<dyn Store>,
     pub kms: Arc<dyn Kms>,
     pub embedder: Arc<dyn Embedder>,
+    pub reranker: Option<Arc<dyn Reranker>>,
+    /// How many bytes of search index it holds in memory.
+    pub search_memory: usize,
     pub objects: Arc<dyn Objects>,
     pub scanners: Vec<Box<dyn Scanner>>,
     pub extractor: Arc<dyn Extractor>,
@@ -41,6 +45,8 @@ pub struct Parts {
 pub struct Cell {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) embedder: Arc<dyn Embedder>,
+    pub(crate) reranker: Option<Arc<dyn Reranker>>,
+    pub(crate) library: Library,
     pub(crate) objects: Arc<dyn Objects>,
     pub(crate) scanners: Scanners,
     pub(crate) extractor: Arc<dyn Extractor>,
@@ -57,8 +63,8 @@ pub struct Cell {
     pub(crate) keyrings: Keyrings,
     pub(crate) snapshots: moka::sync::Cache<TenantId, Arc<Snapshot>>,
     pub(crate) queues: Queues,
-    /// One for each core, taken while a query is embedded.
-    pub(crate) embedding: Semaphore,
+    /// Taken while a query is embedded.
+    pub(crate) embedding: Arc<Semaphore>,
 }
 
 impl Cell {
@@ -67,6 +73,8 @@ impl Cell {
             store,
             kms,
             embedder,
+            reranker,
+            search_memory,
             objects,
             scanners,
             extractor,
@@ -94,7 +102,9 @@ impl Cell {
             limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
             sources: Sources::new(cluster_token),
             control_key,
-            embedding: Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
+            embedding: Arc::new(Semaphore::new(embedder.at_once())),
+            library: Library::new(search_memory),
+            reranker,
             store,
             embedder,
             clock,

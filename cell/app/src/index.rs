@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use oml_domain::{Blind, Claim, FileId, Memory, Shelf, recall, text};
+use oml_domain::{Claim, FileId, Memory, recall, text};
 
 use crate::{
     Result,
     keys::Keyring,
-    ports::{Content, Document, Files, Passage, Words},
+    ports::{Content, Document, Files, Words},
 };
 
 /// The sealed text of the files of some memories.
@@ -38,29 +38,14 @@ impl Extracts {
         let passages = recall::passages(&claim, envelope, &extracts).into_iter().map(|(place, texts)| {
             let mut terms: Vec<_> = texts.into_iter().flat_map(text::terms).collect();
             terms.sort_unstable();
-            let count = |terms: &[String]| u16::try_from(terms.len()).unwrap_or(u16::MAX);
-            let counted: Vec<(Blind, u16)> =
-                terms.chunk_by(PartialEq::eq).map(|same| (keyring.term(&same[0]), count(same))).collect();
-            Passage { place, terms: counted, length: count(&terms) }
+            let count = |same: &[String]| (keyring.term(&same[0]), u16::try_from(same.len()).unwrap_or(u16::MAX));
+            (place, terms.chunk_by(PartialEq::eq).map(count).collect())
         });
-        Ok(Words {
-            subject: keyring.subject(claim.subject.as_deref()),
-            facets: keyring.facets(&recall::facets(&claim, envelope)),
-            passages: passages.collect(),
-        })
+        Ok(Words { traits: keyring.traits(&claim, envelope), passages: passages.collect() })
     }
 }
 
-pub fn document(memory: &Memory, shelf: Shelf, words: Words) -> Document {
-    let envelope = &memory.origin.envelope;
-    Document {
-        doc: memory.written.seq,
-        memory: memory.id,
-        shelf,
-        steering: envelope.is_steering(),
-        occurred_at: envelope.occurred_at.unwrap_or(memory.written.at),
-        valid_from: envelope.valid_from,
-        valid_until: envelope.valid_until,
-        words,
-    }
+/// `None` unless the memory belongs in the index.
+pub fn document(memory: &Memory, Words { traits, passages }: Words) -> Option<Document> {
+    Some(Document { card: recall::Card::new(memory, traits)?, promoted: memory.promoted?.seq, passages })
 }

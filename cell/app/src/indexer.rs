@@ -7,16 +7,19 @@ use oml_domain::{
     TenantId,
     recall::{self, Place, Spot},
 };
+use thread_priority::{ThreadPriority, ThreadPriorityValue, set_current_thread_priority};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Result,
+    Error, Result,
     keys::Keyrings,
     ports::{Embedder, Kms, VectorStore},
 };
 
 /// How many passages each thread embeds before the next tenant has its turn.
 const TURN: usize = 32;
+/// From 0 to 99. On Linux it makes a nice value of about 10.
+const BACKGROUND: u8 = 23;
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 
 pub struct Indexer {
@@ -74,8 +77,7 @@ impl Indexer {
                     Some(key) => key.open_text(&self.store.extract(tenant, key.file).await?.unwrap_or_default())?,
                     None => claim.text.clone(),
                 };
-                let meaning =
-                    |place: &Place| recall::meaning(&claim, whole.get(place.span.clone()).unwrap_or_default());
+                let meaning = |place: &Place| recall::meaning(&claim, &whole, &place.passage);
                 texts.extend(passages.iter().map(|(spot, place)| (*spot, meaning(place))));
             }
         }
@@ -91,11 +93,18 @@ impl Indexer {
     }
 
     async fn embed(&self, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
-        let embedder = self.embedder.clone();
-        tokio::task::spawn_blocking(move || {
+        let (embedder, runtime) = (self.embedder.clone(), tokio::runtime::Handle::current());
+        let embed = move || {
+            // Where it shares a machine with a server, requests go first. Nothing else depends on this.
+            let _ = ThreadPriorityValue::try_from(BACKGROUND)
+                .map(|low| set_current_thread_priority(ThreadPriority::Crossplatform(low)));
+            let _runtime = runtime.enter();
             let (spots, texts): (Vec<_>, Vec<_>) = passages.iter().map(|(spot, text)| (*spot, text.as_str())).unzip();
             Ok(spots.into_iter().zip(embedder.embed(&texts)?).collect())
-        })
-        .await?
+        };
+        // A thread of its own, since a priority cannot be raised again.
+        tokio::task::spawn_blocking(|| std::thread::spawn(embed).join())
+            .await?
+            .map_err(|_| Error::broken("the embedder panicked"))?
     }
 }

@@ -12,6 +12,7 @@ mod index;
 mod indexer;
 pub mod keys;
 pub mod lake;
+mod library;
 mod markers;
 mod moving;
 mod orders;

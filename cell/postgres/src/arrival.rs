@@ -6,7 +6,7 @@ use oml_api::internal::parcels::{Rows, Vector};
 use oml_app::{Error, Result, ports::Arrival};
 use oml_domain::{FileId, recall::Spot};
 
-use crate::{connection::Conn, tables::Carried};
+use crate::{connection::Conn, index::NEXT_VERSION, tables::Carried};
 
 #[async_trait]
 impl Arrival for Conn {
@@ -35,6 +35,7 @@ impl Arrival for Conn {
             let halves: Vec<_> = bytes.as_chunks().0.iter().copied().map(half::f16::from_le_bytes).collect();
             Ok((Spot { doc, passage }, halves.into()))
         };
+        self.execute(self.sql().text(NEXT_VERSION)).await?;
         self.fill_vectors(vectors.iter().map(read).collect::<Result<_>>()?).await
     }
 }

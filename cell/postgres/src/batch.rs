@@ -67,7 +67,8 @@ impl Conn {
     fn projections<'a>(
         &self,
         Batch { listings, memories, proposals, erasures, .. }: &'a Batch,
-    ) -> Result<[Option<Sql<'a>>; 6]> {
+    ) -> Result<[Option<Sql<'a>>; 7]> {
+        let edges: Vec<_> = memories.iter().flat_map(|m| m.ratified_edges().map(|edge| (edge.target, m.id))).collect();
         let descents: Vec<_> =
             memories.iter().flat_map(|m| m.origin.envelope.derives_from.iter().map(|parent| (*parent, m.id))).collect();
         let citing = memories.iter().filter(|m| m.state != MemoryState::Erased);
@@ -78,6 +79,12 @@ impl Conn {
         let once = || "on conflict do nothing".to_owned();
         Ok([
             self.put_memories(memories)?,
+            self.insert(
+                "edges",
+                &edges,
+                |sql| [sql.each(&edges, |e| e.0.uuid()), sql.each(&edges, |e| e.1.uuid())],
+                once,
+            ),
             self.insert(
                 "descents",
                 &descents,
@@ -146,6 +153,7 @@ impl Conn {
             sql.each(memories, |m| m.origin.author.principal.uuid()),
             sql.each(memories, |m| m.origin.supersedes.map(|id| id.uuid())),
             sql.each(memories, Memory::is_shelved),
+            sql.each(memories, Memory::is_working),
             sql.each(memories, |m| m.workarea.as_str()),
             sql.each(memories, |m| m.state.as_str()),
             sql.each(memories, |m| m.origin.envelope.retention.as_ref().map(|class| class.as_str())),

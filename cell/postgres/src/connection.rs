@@ -130,14 +130,19 @@ impl managed::Manager for Manager {
     }
 }
 
-pub struct Pool(managed::Pool<Manager>);
+pub struct Pool(managed::Pool<Manager>, i64);
 
 impl Pool {
     pub fn new(database: Database, size: usize, notified: Option<Arc<Notify>>) -> Result<Self> {
         let builder = managed::Pool::builder(Manager { database, notified }).max_size(size).queue_mode(QueueMode::Lifo);
         let builder =
             builder.runtime(deadpool::Runtime::Tokio1).wait_timeout(Some(PATIENCE)).create_timeout(Some(PATIENCE));
-        builder.build().map(Self).map_err(Error::broken)
+        builder.build().map(|pool| Self(pool, 0)).map_err(Error::broken)
+    }
+
+    /// The same pool, for a process whose embedder has this vector space.
+    pub fn in_space(self, space: i64) -> Self {
+        Self(self.0, space)
     }
 
     /// A connection that sees no tenant's rows.
@@ -150,7 +155,7 @@ impl Pool {
             PoolError::Backend(error) => error,
             other => Error::Unavailable(format!("no database connection: {other}")),
         })?;
-        let mut conn = Conn { link: Some(link), tenant, has_new_passages: false };
+        let mut conn = Conn { link: Some(link), tenant, space: self.1, has_new_passages: false };
         if conn.link().tenant != Some(tenant) {
             // Unknown while the change is on its way, in case this future is dropped.
             conn.link_mut().tenant = None;
@@ -166,6 +171,8 @@ pub struct Conn {
     /// `None` only while it is being dropped.
     link: Option<managed::Object<Manager>>,
     tenant: TenantId,
+    /// The id of the vector space of this process's embedder.
+    pub space: i64,
     /// Whether its transaction has left work for the indexer.
     pub has_new_passages: bool,
 }

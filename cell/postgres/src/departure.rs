@@ -17,15 +17,12 @@ use uuid::Uuid;
 use crate::{
     connection::Conn,
     rows,
-    search::{OF_DOCUMENT, document_at},
     tables::{Carried, Class, TABLES},
 };
 
 const MOST_CHANGES: usize = 4000;
 /// How many pages' worth of changed rows a parcel holds.
 const MOST_PAGES: f64 = 4.0;
-/// They follow from the tables that are compared, and cost the most to count. `totals` also keeps rows of zeros.
-const UNCOMPARED: [&str; 2] = ["postings", "totals"];
 
 impl Conn {
     async fn rows_under(&self, Carried { table, id, .. }: Carried, ids: Vec<Uuid>) -> Result<Rows> {
@@ -81,11 +78,11 @@ impl Departure for Conn {
 impl Moves for Conn {
     async fn tally(&self) -> Result<Tally> {
         let mut tally = Tally::new();
-        for (table, class, _) in TABLES.iter().filter(|(table, ..)| !UNCOMPARED.contains(table)) {
+        for (table, class, _) in TABLES {
             let digest = match class {
                 Class::SideState(..) => "count(*), ' ', sum(hash_record_extended(t, 0))",
                 Class::Projection | Class::Index => "count(*)",
-                Class::Journal | Class::Keys | Class::Transit => continue,
+                Class::Journal | Class::Edition | Class::Keys | Class::Transit => continue,
             };
             let text = format!("select concat({digest}) from {table} t where tenant = $1");
             tally.insert((*table).to_owned(), self.query_one(self.sql().text(text)).await?.get(0));
@@ -94,15 +91,14 @@ impl Moves for Conn {
     }
 
     async fn count_unembedded(&self) -> Result<u64> {
-        let text = "select count(*) from passages where embedding is null and tenant = $1";
+        let text = format!("select count(*) from {}", self.unembedded("offset 0"));
         Ok(rows::count(&self.query_one(self.sql().text(text)).await?, "count"))
     }
 
     async fn vectors(&self, docs: &[Seq]) -> Result<Vec<Vector>> {
         let look_up = format!(
-            "select p.* from {}, lateral (select doc, passage, embedding from passages p where {OF_DOCUMENT} offset 0) p
-             where p.embedding is not null",
-            document_at("u.key")
+            "select doc, passage, embedding from passages where doc = u.key and tenant = $1 and space = {}",
+            self.space
         );
         let vector = |row: &tokio_postgres::Row| {
             let halves: Vec<_> =

@@ -125,7 +125,12 @@ impl Facts for Conn {
         };
         let real = citer("and (select fence <= 0 from memories where id = c.memory and tenant = $1)");
         let first_citer = format!("({} union {real}) first, {}", citer(""), memory_at("first.memory"));
-        let found: [_; 6] = tokio::try_join!(
+        let children = format!(
+            "(select child from descents where tenant = $1 and parent = u.key offset 0) d, {}",
+            memory_at("d.child")
+        );
+        let found: [_; 7] = tokio::try_join!(
+            self.memories_by(&wanted.children, With::Labels, &children),
             self.memories_for(wanted.first_citers.iter().map(|file| file.uuid()).collect(), With::Labels, &first_citer),
             self.memories_by(&wanted.memories, With::Labels, &by_id),
             self.memories_by(&wanted.corrections, With::Labels, correcting),

@@ -62,7 +62,8 @@ impl Governance for Conn {
                 ))
             }
             (.., Some(workareas), Some(state @ (MemoryState::Held | MemoryState::Promoted))) => {
-                rows(format!("state = '{}' and workarea = any({workareas})", state.as_str()))
+                let working = held_until.map_or(String::new(), |(_, working)| format!("and working = {working}"));
+                rows(format!("state = '{}' and workarea = any({workareas}) {working}", state.as_str()))
             }
             _ if fence.is_some_and(|fence| fence.is_simulation()) => rows("fence > 0".to_owned()),
             _ => rows("seq > 0".to_owned()),
@@ -76,7 +77,9 @@ impl Governance for Conn {
         conditions.extend(state.map(|state| format!("m.state = {}", sql.bind(state.as_str()))));
         conditions.extend(in_play.then(|| IN_PLAY.to_owned()));
         conditions.extend(written_before.map(|seq| format!("m.seq < {}", sql.bind(seq))));
-        conditions.extend(held_until.map(|until| format!("m.held_at <= {}", sql.time(until))));
+        conditions.extend(
+            held_until.map(|(until, working)| format!("m.working = {working} and m.held_at <= {}", sql.time(until))),
+        );
         if let Some((class, until)) = retention {
             conditions.push(format!(
                 "m.retention = {} and m.written_at <= {}",

@@ -12,6 +12,7 @@ mod governance;
 mod index;
 mod lake;
 mod lists;
+mod packed;
 mod reads;
 mod reports;
 mod reviews;

@@ -14,11 +14,11 @@ use crate::{
 };
 
 /// The condition that `m` is in scope, is by the scope's principal, and is not in the search index.
-fn own_unserved<'a>(sql: &mut Sql<'a>, scope: &'a ReadScope) -> String {
+fn own_unserved<'a>(sql: &mut Sql<'a>, scope: &'a ReadScope, working: bool) -> String {
     let (author, workareas) = (sql.bind(scope.principal.uuid()), sql.names(&scope.workareas));
     // `|| ''` keeps the planner off the indexes that start with the workarea.
     format!(
-        "not m.shelved and m.author = {author} and m.workarea || '' = any({workareas}) and {}",
+        "not m.shelved and m.working = {working} and m.author = {author} and m.workarea || '' = any({workareas}) and {}",
         sql.memory_within(scope)
     )
 }
@@ -46,11 +46,12 @@ impl Lists for Conn {
         &self,
         scope: &ReadScope,
         states: &[MemoryState],
+        working: bool,
         before: Option<Seq>,
         limit: usize,
     ) -> Result<Vec<Row>> {
         let mut sql = self.sql();
-        let (own, states) = (own_unserved(&mut sql, scope), sql.each(states, |state| state.as_str()));
+        let (own, states) = (own_unserved(&mut sql, scope, working), sql.each(states, |state| state.as_str()));
         let (before, limit) = (sql.bind(before.unwrap_or(Seq::MAX)), sql.count(limit));
         let from = format!(
             "(select m.* from unnest({states}) s (state), lateral (
@@ -62,7 +63,8 @@ impl Lists for Conn {
 
     async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64> {
         let mut sql = self.sql();
-        let (own, held, most) = (own_unserved(&mut sql, scope), sql.bind(MemoryState::Held.as_str()), sql.count(most));
+        let (own, held, most) =
+            (own_unserved(&mut sql, scope, false), sql.bind(MemoryState::Held.as_str()), sql.count(most));
         let text =
             format!("select count(*) from (select from memories m where {own} and m.state = {held} limit {most}) m");
         Ok(rows::count(&self.query_one(sql.text(text)).await?, "count"))
@@ -70,10 +72,11 @@ impl Lists for Conn {
 
     async fn backlog(&self, scope: &ReadScope) -> Result<Backlog> {
         let mut sql = self.sql();
-        let workareas = sql.names(&scope.workareas);
+        let (workareas, unembedded) = (sql.names(&scope.workareas), self.unembedded("offset 0"));
         let text = format!(
-            "select (select count(*) from memories where state = 'held' and workarea = any({workareas}) and tenant = $1) as held,
-               (select count(*) from passages where embedding is null and tenant = $1 and workarea || '' = any({workareas})) as index,
+            "select (select count(*) from memories where state = 'held' and not working and workarea = any({workareas}) and tenant = $1) as held,
+               (select count(*) from {unembedded}
+                     where (select workarea from documents where doc = p.doc and tenant = $1) = any({workareas})) as index,
                coalesce((select seq from heads where tenant = $1) + 1 - (select min(first_seq) from outbox where tenant = $1), 0) as lake,
                (select at from outbox where tenant = $1 order by first_seq limit 1) as lake_since,
                (select count(*) from set_aside where tenant = $1) as set_aside"

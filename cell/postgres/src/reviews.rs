@@ -51,7 +51,7 @@ impl Reviews for Conn {
         let text = format!(
             "select m.* from unnest({workareas}) w (name), lateral (
                select m.held_seq, m.id from memories m
-               where m.state = 'held' and m.workarea = w.name and m.held_seq >= {after} and (m.held_seq > {after} or m.id > {id})
+               where m.state = 'held' and not m.working and m.workarea = w.name and m.held_seq >= {after} and (m.held_seq > {after} or m.id > {id})
                  and m.author <> {reviewer} and {within}
                  and not exists (
                    select from serves s where s.memory = m.id and s.tenant = $1 and not s.used

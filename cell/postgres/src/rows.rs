@@ -6,11 +6,15 @@ use oml_app::{
     Error, Result,
     ports::{Content, Head, JournalRow, Row},
 };
-use oml_domain::{Blind, Digest, Labels, Timestamp, recall::Place, tenure::Tenure};
+use oml_domain::{
+    Blind, Digest, Labels, Timestamp,
+    recall::{Place, Spot},
+    tenure::Tenure,
+};
 use tokio_postgres::Row as PgRow;
 use uuid::Uuid;
 
-use crate::{connection::Conn, sql::Sql};
+use crate::{connection::Conn, packed, sql::Sql};
 
 /// Differs after a restore of any kind: a dump makes new tables, and a base backup or a standby is another start.
 macro_rules! incarnation {
@@ -67,12 +71,12 @@ pub fn ids<T: From<Uuid>>(row: &PgRow, column: &str) -> Vec<T> {
     row.get::<_, Vec<Uuid>>(column).into_iter().map(T::from).collect()
 }
 
-pub fn place(row: &PgRow) -> Place {
-    let size = |number: i32| number.unsigned_abs() as usize;
-    Place {
-        attachment: row.get::<_, Option<_>>("attachment").map(size),
-        span: size(row.get("span_start"))..size(row.get("span_end")),
-    }
+pub fn place(row: &PgRow) -> Option<Place> {
+    packed::place(row.get("attachment"), row.get::<_, Option<_>>("place")?)
+}
+
+pub fn spot(row: &PgRow) -> Spot {
+    Spot { doc: row.get("doc"), passage: row.get("passage") }
 }
 
 pub fn entry(row: &PgRow) -> JournalRow {

@@ -90,19 +90,17 @@ pub(crate) async fn check(conn: &Conn) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a database that has another embedder's vectors.
-pub(crate) async fn check_space(conn: &Conn, embedder: &str) -> Result<()> {
-    let client = conn.client();
+/// Makes an embedder known, and gives the id of its vector space. An indexer also chooses it as the one to embed with.
+pub(crate) async fn enter_space(conn: &Conn, embedder: &str, chooses: bool) -> Result<i64> {
+    let (client, digest) = (conn.client(), oml_api::crypto::sha256(&[embedder.as_bytes()]));
+    let id = digest.0[..7].iter().fold(1, |id, byte| id << 8 | i64::from(*byte));
     // A standby cannot write, and gets the row from its primary.
     if !client.query_one("select pg_is_in_recovery()", &[]).await.map_err(fault)?.get::<_, bool>(0) {
-        let claim = "insert into vector_space (fingerprint) values ($1) on conflict do nothing";
-        client.execute(claim, &[&embedder]).await.map_err(fault)?;
+        let enter = "insert into vector_spaces values ($1, $2) on conflict do nothing";
+        client.execute(enter, &[&id, &embedder]).await.map_err(fault)?;
+        if chooses {
+            client.execute("update vector_spaces set chosen_at = now() where id = $1", &[&id]).await.map_err(fault)?;
+        }
     }
-    let stored = client.query_opt("select fingerprint from vector_space", &[]).await.map_err(fault)?;
-    if let Some(stored) = stored.map(|row| row.get::<_, String>(0)).filter(|stored| stored != embedder) {
-        return Err(Error::broken(format_args!(
-            "the stored vectors are from the model {stored}, not {embedder}. Use that model"
-        )));
-    }
-    Ok(())
+    Ok(id)
 }

@@ -1,175 +1,185 @@
-//! Searching the index. The caller's scope is part of every statement.
+//! Loading the search index, and fetching what a search has found. The caller's scope is part of every fetch.
 
-use std::collections::HashMap;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
+use half::slice::HalfFloatSliceExt;
 use oml_app::{
-    Result,
-    ports::{Conditions, Found, Row, Search},
+    Error, Result,
+    ports::{Edition, Found, Indexed, Listed, Row, Search, Since},
 };
 use oml_domain::{
-    Blind, ReadScope,
-    recall::{Posting, Postings, Spot, Totals},
+    Blind, Fence, MemoryId, ReadScope, Seq, Timestamp,
+    conflict::Statement,
+    recall::{Card, Part, Spot, Times, Traits},
 };
 use pgvector::HalfVector;
 use tokio_postgres::Row as PgRow;
 
 use crate::{
     connection::Conn,
-    rows::{self, With, memory_at},
+    packed,
+    rows::{self, INCARNATION, With, memory_at},
     sql::Sql,
 };
 
-/// The condition that the document `d` meets the conditions.
-fn meets(sql: &mut Sql<'_>, conditions: &Conditions) -> String {
-    let at = sql.time(conditions.valid_at);
-    let mut all = vec![format!(
-        "(d.valid_from is null or d.valid_from <= {at}) and (d.valid_until is null or d.valid_until > {at})"
-    )];
-    all.push(match conditions.as_of.map(|then| sql.time(then)) {
-        Some(then) => format!("d.served_from <= {then} and (d.served_until is null or d.served_until > {then})"),
-        None => "d.served_until is null".to_owned(),
-    });
-    all.extend(conditions.subject.map(|subject| format!("d.subject = {}", sql.bind(subject.0))));
-    all.extend(conditions.occurred_after.map(|after| format!("d.occurred_at >= {}", sql.time(after))));
-    all.extend(conditions.occurred_before.map(|before| format!("d.occurred_at < {}", sql.time(before))));
-    if !conditions.facets.is_empty() {
-        all.push(format!("d.facets @> {}", sql.each(&conditions.facets, |facet| facet.0)));
-    }
-    all.join(" and ")
-}
-
-/// The condition that the document of the posting or passage `p` meets the conditions.
-fn eligible(sql: &mut Sql<'_>, conditions: &Conditions) -> String {
-    let Conditions { valid_at: _, as_of, subject, facets, occurred_after, occurred_before } = conditions;
-    let look_up = format!("(select {} from documents d where d.tenant = $1 and d.doc = p.doc)", meets(sql, conditions));
-    let plain = as_of.is_none() && facets.is_empty() && occurred_after.is_none() && occurred_before.is_none();
-    let condition = if plain { format!("(not p.timed or {look_up})") } else { look_up };
-    subject.map_or(condition.clone(), |subject| format!("p.subject = {} and {condition}", sql.bind(subject.0)))
-}
-
-pub fn spot(row: &PgRow) -> Spot {
-    Spot { doc: row.get("doc"), passage: row.get("passage") }
-}
-
-pub fn half(vector: &[f32]) -> HalfVector {
-    vector.iter().copied().map(half::f16::from_f32).collect::<Vec<_>>().into()
-}
-
-/// The condition that `p` is a passage or a posting of the document `d`.
-pub const OF_DOCUMENT: &str =
-    "p.tenant = $1 and p.workarea = d.workarea and p.fence = d.fence and p.subject = d.subject and p.doc = d.doc";
-
 /// The document that `doc` gives, as `d`.
-pub fn document_at(doc: &str) -> String {
-    format!("lateral (select * from documents where tenant = $1 and doc = {doc} limit 1) d")
+fn document_at(doc: &str) -> String {
+    format!("lateral (select * from documents where doc = {doc} and tenant = $1 limit 1) d")
+}
+
+fn listed(row: &PgRow) -> Result<Listed> {
+    let (time, blind) =
+        (|column| row.get::<_, Option<SystemTime>>(column).map(Timestamp::from), |column| Blind(row.get(column)));
+    let statement = |words| Statement { words: packed::numbers(words).collect(), negated: row.get("negated") };
+    let card = Card {
+        doc: row.get("doc"),
+        memory: rows::id(row, "memory"),
+        workarea: row.get::<_, &str>("workarea").parse().map_err(Error::broken)?,
+        fence: Fence(row.get("fence")),
+        steering: row.get("steering"),
+        times: Times {
+            served_from: rows::time(row, "served_from"),
+            served_until: time("served_until"),
+            valid_from: time("valid_from"),
+            valid_until: time("valid_until"),
+            occurred_at: rows::time(row, "occurred_at"),
+        },
+        traits: Traits {
+            subject: blind("subject"),
+            thread: blind("thread"),
+            speaker: blind("speaker"),
+            asks: row.get("asks"),
+            facets: packed::blinds(row.get("facets")),
+            statement: row.get::<_, Option<_>>("statement").map(statement),
+        },
+    };
+    let size = |column| row.get::<_, i32>(column).unsigned_abs() as usize;
+    Ok(Listed { part: size("part"), version: row.get("version"), card, passages: size("passages") })
+}
+
+impl Conn {
+    /// The memories `m` of `from` that are in scope and in the index.
+    async fn in_index<'a>(&self, mut sql: Sql<'a>, scope: &'a ReadScope, from: &str, limit: usize) -> Result<Vec<Row>> {
+        let (in_scope, limit) = (sql.in_scope(scope, "d"), sql.count(limit));
+        let from = format!(
+            "(select m.* from {from}, {} where m.shelved and {in_scope} order by m.seq limit {limit}) m",
+            document_at("m.seq")
+        );
+        self.select_memories(sql, With::Content, &from, "order by m.seq").await
+    }
 }
 
 #[async_trait]
 impl Search for Conn {
-    async fn totals(&self, scope: &ReadScope) -> Result<Totals> {
-        let mut sql = self.sql();
-        let text = format!(
-            "select coalesce(sum(passages), 0)::bigint as passages, coalesce(sum(length), 0)::bigint as length from totals t where {}",
-            sql.totals_in_scope(scope)
-        );
-        let row = self.query_one(sql.text(text)).await?;
-        Ok(Totals { passages: row.get("passages"), length: row.get("length") })
+    async fn edition(&self) -> Result<Edition> {
+        let text = format!("select {INCARNATION} || era::text as era, version from editions where tenant = $1");
+        let edition = |row: &PgRow| Edition { era: row.get("era"), version: row.get("version") };
+        Ok(self.query(self.sql().text(text)).await?.first().map(edition).unwrap_or_default())
     }
 
-    async fn postings(
-        &self,
-        scope: &ReadScope,
-        conditions: &Conditions,
-        terms: &[Blind],
-        most: Option<usize>,
-    ) -> Result<HashMap<Blind, Postings>> {
-        if terms.is_empty() {
-            return Ok(HashMap::new());
-        }
+    async fn departures(&self, after: i64, up_to: i64) -> Result<Vec<(i64, Seq)>> {
         let mut sql = self.sql();
-        let (terms, in_scope, eligible) =
-            (sql.each(terms, |term| term.0), sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
-        let newest = most.map_or("offset 0".to_owned(), |most| {
-            format!("order by p.workarea desc, p.fence desc, p.subject desc, p.doc desc limit {}", sql.count(most))
+        let (after, up_to) = (sql.bind(after), sql.bind(up_to));
+        let text = format!(
+            "select version, doc from departures where tenant = $1 and version > {after} and version <= {up_to}"
+        );
+        Ok(self.query(sql.text(text)).await?.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
+    async fn listed(&self, parts: &[(&Part, Since)], limit: usize) -> Result<Vec<Listed>> {
+        let mut sql = self.sql();
+        let workareas = sql.each(parts, |(part, _)| match part {
+            Part::Common(name) | Part::Personal(name) => name.as_str(),
+            Part::Subject(_) => "",
         });
-        // A posting's small fields travel as one number, since each array costs as much as the scan.
+        let subjects = sql.each(parts, |(part, _)| match part {
+            Part::Common(_) => Some(0),
+            Part::Personal(_) => None,
+            Part::Subject(subject) => Some(subject.0),
+        });
+        let (versions, docs) = (sql.each(parts, |(_, since)| since.version), sql.each(parts, |(_, since)| since.doc));
+        let limit = sql.count(limit);
+        // Each sort of part has an index of its own. The loop over the parts is nested, so they come in order.
+        let sorts = [
+            "u.subject = 0 and subject = 0 and workarea = u.workarea",
+            "u.subject is null and subject <> 0 and workarea = u.workarea",
+            "u.subject <> 0 and subject <> 0 and version > 0 and subject = u.subject",
+        ];
+        let sorts = sorts.map(|sort| {
+            format!("(select * from documents where {sort} and tenant = $1 and (version, doc) > (u.version, u.doc) order by version, doc limit {limit})")
+        });
         let text = format!(
-            "select t.term, r.* from unnest({terms}) t (term), lateral (
-               select count(*) filter (where eligible or not timed) as frequency,
-                 array_agg(doc) filter (where eligible) as docs, array_agg(rest) filter (where eligible) as rest
-               from (
-                 select p.doc, p.timed, (p.passage::bigint << 32) | (p.count::integer << 16) | p.length as rest, {eligible} as eligible
-                 from postings p where p.term = t.term and {in_scope} {newest}
-               ) p
-             ) r where r.docs is not null"
+            "select (u.number - 1)::integer as part, d.*
+             from unnest({workareas}, {subjects}, {versions}, {docs}) with ordinality u (workarea, subject, version, doc, number),
+             lateral ({}) d limit {limit}",
+            sorts.join(" union all ")
         );
-        let posting = |(doc, rest): (i64, i64)| Posting {
-            spot: Spot { doc, passage: (rest >> 32) as i32 },
-            count: (rest >> 16) as u16,
-            length: rest as u16,
-        };
-        let postings = |row: &PgRow| {
-            let postings =
-                row.get::<_, Vec<i64>>("docs").into_iter().zip(row.get::<_, Vec<i64>>("rest")).map(posting).collect();
-            (Blind(row.get("term")), Postings { frequency: row.get("frequency"), postings })
-        };
-        Ok(self.query(sql.text(text)).await?.iter().map(postings).collect())
+        self.query(sql.text(text)).await?.iter().map(listed).collect()
     }
 
-    async fn nearest(
-        &self,
-        scope: &ReadScope,
-        conditions: &Conditions,
-        vector: &[f32],
-        limit: usize,
-    ) -> Result<Vec<(Spot, f32)>> {
-        let mut sql = self.sql();
-        let (vector, limit) = (sql.bind(half(vector)), sql.count(limit));
-        let (in_scope, eligible) = (sql.in_scope(scope, "p"), eligible(&mut sql, conditions));
-        // The vectors have unit length, so the inner product is the cosine. `<#>` gives its negative.
-        let text = format!(
-            "select p.doc, p.passage, p.embedding <#> {vector} as distance from passages p
-             where p.embedding is not null and {in_scope} and {eligible} order by 3, 1 desc, 2 limit {limit}"
+    async fn indexed(&self, docs: &[Seq]) -> Result<Vec<(Seq, Indexed)>> {
+        let look_up = format!(
+            "select doc, terms, case when space = {} then embedding end from passages where doc = u.key and tenant = $1 order by passage",
+            self.space
         );
-        Ok(self
-            .query(sql.text(text))
-            .await?
-            .iter()
-            .map(|row| (spot(row), -row.get::<_, f64>("distance") as f32))
-            .collect())
+        let vector = |row: &PgRow| row.get::<_, Option<HalfVector>>(2).map(|vector| vector.as_slice().to_f32_vec());
+        let rows = self.each_key(docs.to_vec(), &look_up).await?;
+        Ok(rows.iter().map(|row| (row.get(0), (packed::terms(row.get(1)), vector(row)))).collect())
     }
 
-    async fn fetch(&self, scope: &ReadScope, conditions: &Conditions, spots: &[Spot]) -> Result<Vec<Found>> {
+    async fn fetch(&self, scope: &ReadScope, spots: &[Spot]) -> Result<Vec<Found>> {
         if spots.is_empty() {
             return Ok(Vec::new());
         }
         let mut sql = self.sql();
         let (docs, passages) = (sql.each(spots, |spot| spot.doc), sql.each(spots, |spot| spot.passage));
         let from = format!(
-            "unnest({docs}, {passages}) u (doc, passage), {},
-             lateral (select * from passages p where {OF_DOCUMENT} and p.passage = u.passage limit 1) p, {}",
+            "unnest({docs}, {passages}) u (doc, passage) cross join {} cross join {} left join lateral (
+               select attachment, place from passages where doc = u.doc and tenant = $1 and passage = u.passage limit 1
+             ) p on true",
             document_at("u.doc"),
             memory_at("d.memory")
         );
-        let rest = format!("where m.shelved and {} and {}", sql.in_scope(scope, "d"), meets(&mut sql, conditions));
-        let text = rows::select_memories(
-            With::Content,
-            ", p.doc, p.passage, p.attachment, p.span_start, p.span_end",
-            &from,
-            &rest,
-        );
-        let found = |row: &PgRow| Ok(Found { spot: spot(row), place: rows::place(row), row: rows::memory(row)? });
+        let rest = format!("where m.shelved and {}", sql.in_scope(scope, "d"));
+        let text = rows::select_memories(With::Content, ", u.doc, u.passage, p.attachment, p.place", &from, &rest);
+        let found = |row: &PgRow| Ok(Found { spot: rows::spot(row), place: rows::place(row), row: rows::memory(row)? });
         self.query(sql.text(text)).await?.iter().map(found).collect()
     }
 
-    async fn steering(&self, scope: &ReadScope, conditions: &Conditions) -> Result<Vec<Row>> {
+    async fn steering(&self, scope: &ReadScope, with_replaced: bool) -> Result<Vec<Row>> {
         let mut sql = self.sql();
-        let (in_scope, meets) = (sql.in_scope(scope, "d"), meets(&mut sql, conditions));
+        let (in_scope, current) =
+            (sql.in_scope(scope, "d"), if with_replaced { "" } else { "and d.served_until is null" });
         let from = format!(
-            "(select * from documents d where d.steering and {in_scope} and {meets} offset 0) d, {}",
+            "(select * from documents d where d.steering and {in_scope} {current} offset 0) d, {}",
             memory_at("d.memory")
         );
         self.select_memories(sql, With::Content, &from, "order by d.promoted_seq").await
+    }
+
+    async fn shelved(&self, scope: &ReadScope, ids: &[MemoryId]) -> Result<Vec<Row>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut sql = self.sql();
+        let from = format!("(select distinct unnest({})) u (id), {}", sql.each(ids, |id| id.uuid()), memory_at("u.id"));
+        self.in_index(sql, scope, &from, ids.len()).await
+    }
+
+    async fn linked(&self, scope: &ReadScope, ids: &[MemoryId], limit: usize) -> Result<Vec<Row>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut sql = self.sql();
+        let from = format!(
+            "(select distinct l.id from unnest({}) u (id), lateral (
+                select child from descents where tenant = $1 and parent = u.id
+                union select source from edges where tenant = $1 and target = u.id
+              ) l (id)) l, {}",
+            sql.each(ids, |id| id.uuid()),
+            memory_at("l.id")
+        );
+        self.in_index(sql, scope, &from, limit).await
     }
 }

@@ -27,9 +27,14 @@ values! {
     &str => "text",
     String => "text",
     &[u8] => "bytea",
+
     uuid::Uuid => "uuid",
     SystemTime => "timestamptz",
     pgvector::HalfVector => "halfvec",
+}
+
+impl Value for Vec<u8> {
+    const TYPE: &'static str = "bytea";
 }
 
 impl<T: Value> Value for Option<T> {
@@ -94,16 +99,7 @@ impl<'a> Sql<'a> {
     /// The condition that the index row `row` is in scope.
     pub fn in_scope(&mut self, scope: &'a ReadScope, row: &str) -> String {
         let workareas = self.names(&scope.workareas);
-        format!(
-            "{row}.workarea = any({workareas}) and {}",
-            self.within(scope, row, &format!("{row}.subject"), Some("doc"))
-        )
-    }
-
-    /// The condition that the totals `t` count rows that are in scope.
-    pub fn totals_in_scope(&mut self, scope: &'a ReadScope) -> String {
-        let workareas = self.names(&scope.workareas);
-        format!("t.workarea = any({workareas}) and {}", self.within(scope, "t", "t.subject", None))
+        format!("{row}.workarea = any({workareas}) and {}", self.within(scope, row, &format!("{row}.subject"), "doc"))
     }
 
     /// The condition that the memory `m`, whose workarea is in scope, is in scope itself.
@@ -112,11 +108,11 @@ impl<'a> Sql<'a> {
             scope,
             "m",
             "coalesce((select l.subject from labels l where l.memory = m.id and l.tenant = $1), 0)",
-            Some("seq"),
+            "seq",
         )
     }
 
-    fn within(&mut self, scope: &'a ReadScope, row: &str, subject: &str, doc: Option<&str>) -> String {
+    fn within(&mut self, scope: &'a ReadScope, row: &str, subject: &str, doc: &str) -> String {
         let mut condition =
             format!("{row}.tenant = $1 and {row}.fence = any({})", self.each(&scope.fences, |fence| fence.0));
         if let Some(exactly) = &scope.self_signed {
@@ -126,7 +122,7 @@ impl<'a> Sql<'a> {
                 self.bind(exactly.as_str())
             );
         }
-        if let Some(doc) = doc.filter(|_| !scope.shadows.is_empty()) {
+        if !scope.shadows.is_empty() {
             condition += &format!(" and {row}.{doc} <> all({})", self.each(&scope.shadows, |shadow| shadow.doc));
         }
         if let Some(pin) = scope.pin {

@@ -28,8 +28,10 @@ impl PostgresStore {
         Ok(Self { reads, writes: Pool::new(database, writers.max(1), None)? })
     }
 
-    pub async fn check_space(&self, embedder: &str) -> Result<()> {
-        schema::check_space(&self.reads.unfenced().await?, embedder).await
+    /// The same store, for a server that reads this embedder's vectors and no other's.
+    pub async fn embedded_by(self, embedder: &str) -> Result<Self> {
+        let space = schema::enter_space(&self.reads.unfenced().await?, embedder, false).await?;
+        Ok(Self { reads: self.reads.in_space(space), writes: self.writes.in_space(space) })
     }
 }
 

@@ -11,6 +11,8 @@ pub enum Class {
     Projection,
     /// Content that survives.
     Index,
+    /// The changes to the index in this database, which servers follow.
+    Edition,
     /// Nothing else. A move carries the rows by this column, so many at a time.
     SideState(&'static str, usize),
     /// The root key. A move wraps them again.
@@ -45,14 +47,15 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("directory", Projection, NoContent),
     ("memories", Projection, NoContent),
     ("descents", Projection, NoContent),
+    ("edges", Projection, NoContent),
     ("citations", Projection, WithLastCiter),
     ("proposals", Projection, NoContent),
     ("erasures", Projection, NoContent),
     ("labels", Index, Deleted),
+    ("editions", Edition, NoContent),
+    ("departures", Edition, NoContent),
     ("documents", Index, Unshelved),
-    ("postings", Index, Unshelved),
     ("passages", Index, Unshelved),
-    ("totals", Index, NoContent),
     ("changes", Transit, NoContent),
     ("tenant_keys", Keys, NoContent),
     ("contents", SideState("memory", 500), Deleted),
@@ -69,7 +72,7 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
 ];
 
 /// The tables that belong to no tenant.
-pub const OF_THE_CELL: &[&str] = &["lake_lease", "site", "tenants", "vector_space", "refinery_schema_history"];
+pub const OF_THE_CELL: &[&str] = &["lake_lease", "site", "tenants", "vector_spaces", "refinery_schema_history"];
 
 /// A table of side state, as a move carries it.
 #[derive(Clone, Copy)]

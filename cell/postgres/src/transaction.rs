@@ -74,11 +74,7 @@ impl Conn {
 impl Transaction for Conn {
     async fn write(&mut self, head: &Head, batch: Batch) -> Result<()> {
         let rows = try_join_all(self.statements(head, &batch)?.into_iter().map(|sql| self.execute(sql)));
-        let index = async {
-            self.unshelve(&batch.unshelved).await?;
-            self.end_service(&batch.ended).await?;
-            self.shelve(&batch.shelved).await
-        };
+        let index = self.change_index(&batch);
         tokio::try_join!(
             rows,
             index,
@@ -124,7 +120,9 @@ impl Transaction for Conn {
     }
 
     async fn clear_derived(&self) -> Result<()> {
-        for (table, ..) in TABLES.iter().filter(|(_, class, _)| matches!(class, Class::Projection | Class::Index)) {
+        for (table, ..) in
+            TABLES.iter().filter(|(_, class, _)| matches!(class, Class::Projection | Class::Edition | Class::Index))
+        {
             self.execute(self.sql().text(format!("delete from {table} where tenant = $1"))).await?;
         }
         Ok(())

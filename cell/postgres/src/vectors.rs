@@ -14,8 +14,8 @@ use tokio_postgres::Row;
 
 use crate::{
     connection::{Conn, Database, Pool},
+    index::{NEXT_VERSION, VERSION, rows_of},
     rows, schema,
-    search::{half, spot},
 };
 
 /// How long a lost notification can delay a vector.
@@ -27,13 +27,13 @@ pub struct PostgresVectors {
 }
 
 impl PostgresVectors {
-    /// Connects, and checks the role, the schema and the vector space.
+    /// Connects, checks the role and the schema, and makes this embedder the cell's. An indexer with another finds no more work.
     pub async fn open(url: &str, embedder: &str) -> Result<Self> {
         let notified = Arc::new(Notify::new());
         let pool = Pool::new(Database::new(url)?, 1, Some(notified.clone()))?;
         schema::check(&pool.unfenced().await?).await?;
-        schema::check_space(&pool.unfenced().await?, embedder).await?;
-        Ok(Self { pool, notified })
+        let space = schema::enter_space(&pool.unfenced().await?, embedder, true).await?;
+        Ok(Self { pool: pool.in_space(space), notified })
     }
 }
 
@@ -42,11 +42,17 @@ impl VectorStore for PostgresVectors {
     async fn waiting(&self) -> Result<Vec<TenantId>> {
         let conn = self.pool.unfenced().await?;
         // Hops from one tenant to the next, however many passages each has waiting.
-        let text = "with recursive waiting (tenant) as (
-              select $1 union all
-              select (select p.tenant from passages p where p.embedding is null and p.tenant > w.tenant order by p.tenant limit 1)
-              from waiting w where w.tenant is not null
-            ) select tenant from waiting where tenant > $1";
+        let text = format!(
+            "with recursive waiting (space, tenant) as (
+               select id, $1 from vector_spaces where id <> {0} and {0} = (select id from vector_spaces order by chosen_at desc limit 1)
+               union all
+               select w.space, (
+                 select p.tenant from passages p where p.space >= 0 and p.space = w.space and p.tenant > w.tenant order by p.tenant limit 1
+               ) from waiting w where w.tenant is not null
+             )
+             select distinct tenant from waiting where tenant > $1",
+            conn.space
+        );
         Ok(conn.query(conn.sql().text(text)).await?.iter().map(|row| rows::id(row, "tenant")).collect())
     }
 
@@ -62,12 +68,13 @@ impl VectorStore for PostgresVectors {
         let text = format!(
             "select p.*, d.memory, c.wrapped_key, c.sealed, (select max(generation) from tenant_keys where tenant = $1) as generation
              from (
-               select doc, passage, attachment, span_start, span_end, doc is distinct from lag(doc) over (order by doc, passage) as first
-               from passages where embedding is null and tenant = $1 order by doc, passage limit {limit}
+               select *, doc is distinct from lag(doc) over (order by doc, passage) as first
+               from (select doc, passage, attachment, place from {} limit {limit}) p
              ) p
-             cross join lateral (select memory from documents where tenant = $1 and doc = p.doc limit 1) d
+             cross join lateral (select memory from documents where doc = p.doc and tenant = $1 limit 1) d
              left join lateral (select * from contents where p.first and tenant = $1 and memory = d.memory limit 1) c on true
-             order by p.doc, p.passage"
+             order by p.doc, p.passage",
+            conn.unembedded(&format!("order by doc, passage limit {limit}"))
         );
         let rows = conn.query(sql.text(text)).await?;
         let memory = |passages: &[Row]| {
@@ -77,7 +84,7 @@ impl VectorStore for PostgresVectors {
             Ok(Unembedded {
                 memory,
                 content,
-                passages: passages.iter().map(|row| (spot(row), rows::place(row))).collect(),
+                passages: passages.iter().filter_map(|row| Some((rows::spot(row), rows::place(row)?))).collect(),
             })
         };
         let memories = rows.chunk_by(|_, next| !next.get::<_, bool>("first")).map(memory).collect::<Result<_>>()?;
@@ -93,24 +100,38 @@ impl VectorStore for PostgresVectors {
     }
 
     async fn put(&self, tenant: TenantId, vectors: &[(Spot, Vec<f32>)]) -> Result<()> {
-        let vectors = vectors.iter().map(|(spot, vector)| (*spot, half(vector))).collect();
-        self.pool.get(tenant).await?.fill_vectors(vectors).await
+        let halves = |vector: &[f32]| HalfVector::from(Vec::from_iter(vector.iter().copied().map(half::f16::from_f32)));
+        let mut conn = self.pool.get(tenant).await?;
+        // A tenant that is being rebuilt holds its edition for long, and must not hold up the others.
+        conn.begin("begin; set local lock_timeout = '5s'", conn.sql().text(NEXT_VERSION)).await?;
+        conn.fill_vectors(vectors.iter().map(|(spot, vector)| (*spot, halves(vector))).collect()).await?;
+        conn.end_transaction().await
     }
 }
 
 impl Conn {
+    /// The tenant's passages `p` that have no vector of this process's embedder, those with none at all first. `rest`
+    /// follows the look-up in each other space.
+    pub fn unembedded(&self, rest: &str) -> String {
+        format!(
+            "(select id from vector_spaces where id <> {} order by id) s,
+             lateral (select * from passages where space >= 0 and space = s.id and tenant = $1 {rest}) p",
+            self.space
+        )
+    }
+
+    /// The version must have been raised in this transaction.
     pub async fn fill_vectors(&self, vectors: Vec<(Spot, HalfVector)>) -> Result<()> {
         let mut sql = self.sql();
         let (docs, passages) = (sql.each(&vectors, |(spot, _)| spot.doc), sql.each(&vectors, |(spot, _)| spot.passage));
-        let vectors = sql.each(vectors, |(_, vector)| vector);
-        // It skips what the server is changing, so the two cannot deadlock. A skipped passage comes round again.
+        let (space, vectors) = (sql.bind(self.space), sql.each(vectors, |(_, vector)| vector));
         let text = format!(
-            "update passages set embedding = free.vector from (
-               select p.ctid as at, u.vector from unnest({docs}, {passages}, {vectors}) u (doc, passage, vector), lateral (
-                 select ctid from passages where embedding is null and tenant = $1 and doc = u.doc and passage = u.passage
-                 for no key update skip locked
-               ) p offset 0
-             ) free where passages.ctid = free.at"
+            "with changed as (update documents set version = {VERSION} where {})
+             update passages set space = {space}, embedding = new.vector from (
+               select p.ctid as at, u.vector from unnest({docs}, {passages}, {vectors}) u (doc, passage, vector),
+               lateral (select ctid from passages where doc = u.doc and tenant = $1 and passage = u.passage limit 1) p offset 0
+             ) new where passages.ctid = new.at",
+            rows_of("documents", docs)
         );
         self.execute(sql.text(text)).await
     }

@@ -26,7 +26,7 @@ struct Settings {
 async fn main() -> anyhow::Result<()> {
     let Settings { storage, model, threads } = Settings::parse();
     init_logging("info");
-    let indexer = Indexer::open(&storage, model.load().await?, threads).await?;
+    let indexer = Indexer::open(&storage, model.load_for_passages().await?, threads).await?;
     tracing::info!("indexing");
     indexer.run(shutdown_on_signal()?).await
 }

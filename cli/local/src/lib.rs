@@ -7,5 +7,5 @@ mod postgres;
 mod progress;
 
 pub use install::Software;
-pub use model::model;
+pub use model::{model, reranker};
 pub use postgres::Postgres;

@@ -1,11 +1,11 @@
-//! Fetches the embedding model into the user's cache.
+//! Fetches models into the user's cache.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest::{self, SHA256};
-use oml_plugins::{MiniLm, ModelFile, ModelSource};
+use oml_plugins::{CrossEncoder, MiniLm, ModelFile, ModelSource};
 use tokio::io::AsyncWriteExt;
 
 use crate::cache;
@@ -16,22 +16,28 @@ const ATTEMPTS: u32 = 3;
 
 /// The folder to give to [`MiniLm::load`], downloaded on first use from the Hugging Face hub or `HF_ENDPOINT`.
 pub async fn model() -> Result<PathBuf> {
-    let source = &MiniLm::SOURCE;
+    cached(&MiniLm::SOURCE, "--model-dir or OML_MODEL_DIR").await
+}
+
+/// The same for [`CrossEncoder::load`].
+pub async fn reranker() -> Result<PathBuf> {
+    cached(&CrossEncoder::SOURCE, "--reranker-dir or OML_RERANKER_DIR").await
+}
+
+async fn cached(source: &ModelSource, setting: &str) -> Result<PathBuf> {
     let hub = std::env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
     let fetched = async { fetch(source, hub.as_deref().unwrap_or(HUB), &cache::folder()?.join("models")).await };
     fetched.await.with_context(|| {
         let files: Vec<_> = source.files.iter().map(|file| file.path).collect();
+        let (repo, files) = (source.repo, files.join(" and "));
         format!(
-            "cannot download the embedding model {} (to use your own copy, name a folder that holds {} with \
-             --model-dir or OML_MODEL_DIR)",
-            source.repo,
-            files.join(" and "),
+            "cannot download the model {repo} (to use your own copy, name a folder that holds {files} with {setting})"
         )
     })
 }
 
 async fn fetch(source: &ModelSource, hub: &str, models: &Path) -> Result<PathBuf> {
-    let name = format!("{}-{:.12}", source.repo.replace('/', "--"), source.commit);
+    let name = format!("{}-{:.12}", source.repo.replace('/', "--"), source.revision);
     let folder = models.join(&name);
     // A file gets its name only once its checksum is right, so its size is check enough later.
     let missing = || -> Vec<&ModelFile> {
@@ -43,17 +49,17 @@ async fn fetch(source: &ModelSource, hub: &str, models: &Path) -> Result<PathBuf
     }
 
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let _lock = cache::lock(&models.join(format!("{name}.lock")), "the embedding model").await?;
+    let _lock = cache::lock(&models.join(format!("{name}.lock")), source.repo).await?;
     let files = missing();
     if files.is_empty() {
         return Ok(folder);
     }
     let client = cache::client()?;
-    let what = format!("the embedding model {}", source.repo);
+    let what = format!("the model {}", source.repo);
     let progress = Progress::start(&what, files.iter().map(|file| file.size).sum());
     let mut done = 0;
     for file in files {
-        let url = format!("{}/{}/resolve/{}/{}", hub.trim_end_matches('/'), source.repo, source.commit, file.path);
+        let url = format!("{}/{}/resolve/{}/{}", hub.trim_end_matches('/'), source.repo, source.revision, file.path);
         install(&client, &url, file, &folder, |bytes| progress.reach(done + bytes)).await.context(url)?;
         done += file.size;
     }
@@ -124,7 +130,7 @@ mod tests {
 
     const SOURCE: ModelSource = ModelSource {
         repo: "maker/tiny",
-        commit: "0123456789abcdef",
+        revision: "0123456789abcdef",
         files: &[ModelFile {
             path: "onnx/model.onnx",
             sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",

@@ -34,7 +34,11 @@ pub async fn start(
             prepare(folder.path(), &folder.secrets, &name, database)
                 .await
                 .with_context(|| format!("cannot set up {name}"))?;
-        let settings = ServerSettings { webhook_origins: args.webhook_origins.clone(), ..server };
+        let settings = ServerSettings {
+            webhook_origins: args.webhook_origins.clone(),
+            reranker_dir: args.reranker_dir.clone(),
+            ..server
+        };
         let (server, indexer, writer) = tokio::try_join!(
             Server::open(settings, embedder.clone(), Arc::new(SystemClock)),
             Indexer::open(&indexer, embedder.clone(), None),
@@ -120,6 +124,9 @@ pub async fn prepare(folder: &Path, secrets: &Secrets, name: &str, server: &Url)
         cluster_token: secrets.cluster_token.clone(),
         control_key: secrets.control_key(),
         rate_limit: 0,
+        search_memory: ServerSettings::SEARCH_MEMORY,
+        reranker_dir: None,
+        fetch_reranker: Some(|| Box::pin(oml_local::reranker())),
         database_connections: ServerSettings::CONNECTIONS,
         read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),

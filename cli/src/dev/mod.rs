@@ -38,9 +38,11 @@ pub struct Args {
     /// A superuser's URL of your own PostgreSQL with pgvector, instead of one that is installed for you
     #[arg(long)]
     database_url: Option<url::Url>,
-    /// A folder with the embedding model (tokenizer.json and onnx/model.onnx), instead of downloading it
-    #[arg(long, env = "OML_MODEL_DIR")]
-    model_dir: Option<PathBuf>,
+    #[command(flatten)]
+    model: Model,
+    /// A folder with the cross-encoder, instead of downloading it when a recall first asks for `rerank`
+    #[arg(long, env = "OML_RERANKER_DIR")]
+    reranker_dir: Option<PathBuf>,
     /// The origins to which webhooks may be sent, such as http://127.0.0.1:8080 [default: none]
     #[arg(long, value_delimiter = ',', value_name = "ORIGIN")]
     webhook_origins: Vec<url::Url>,
@@ -106,11 +108,11 @@ async fn start(
     Manifest::withdraw(folder.path())?;
 
     let embedder = async {
-        let model_dir = match &args.model_dir {
-            Some(folder) => folder.clone(),
-            None => oml_local::model().await?,
-        };
-        Model { model_dir }.load().await
+        let mut model = args.model.clone();
+        if model.model_dir.is_none() && model.embedder_url.is_none() {
+            model.model_dir = Some(oml_local::model().await?);
+        }
+        model.load().await
     };
     let database = async {
         match &args.database_url {

@@ -1,6 +1,7 @@
 //! All output. Answers go to stdout, and remarks on them to stderr.
 
 mod file;
+mod markup;
 mod table;
 mod visible;
 
@@ -16,6 +17,7 @@ use serde::Serialize;
 use self::visible::Visible;
 pub use self::{
     file::{draft_of, keep},
+    markup::{dot, markdown, mermaid},
     table::{Table, record},
     visible::is_hidden,
 };

@@ -4,14 +4,15 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result};
 use oml_api::{
-    Paging,
-    memories::{Memory, MemoryQuery, Within, WorkQuery},
+    Client, Paging,
+    memories::{Memory, MemoryQuery, NewMemory, Within, WorkQuery},
+    passages::{Excerpt, PassageQuery},
     proposals::{NewEdge, Reason},
     reviews::Standing,
 };
-use oml_domain::{ErasureId, MemoryId, MemoryState, Name, proposal::Relation};
+use oml_domain::{ErasureId, MemoryId, MemoryState, Name, Tier, attachment::FileDigest, proposal::Relation};
 
-use super::{attachment, demote, erase, proposal};
+use super::{attachment, conflict, demote, episode, erase, graph, proposal};
 use crate::{
     app::App,
     connect::Role,
@@ -19,7 +20,7 @@ use crate::{
     pages, parse,
 };
 
-const EXCERPT_CHARS: usize = 100;
+const EXCERPT_TOKENS: usize = 25;
 
 #[derive(clap::Args)]
 pub struct Get {
@@ -35,6 +36,15 @@ pub struct Get {
     /// The subject that the memory key belongs to
     #[arg(long)]
     subject: Option<String>,
+    /// Read only this passage of its text or of a document, as a hit names it
+    #[arg(long, value_name = "NUMBER")]
+    passage: Option<usize>,
+    /// With so many passages on each side
+    #[arg(long, value_name = "COUNT", default_value_t = 1, requires = "passage")]
+    around: usize,
+    /// The file that the passage is of
+    #[arg(long, value_name = "DIGEST", requires = "passage")]
+    attachment: Option<FileDigest>,
 }
 
 #[derive(clap::Subcommand)]
@@ -48,6 +58,34 @@ pub enum Verb {
         /// Only those that are held, or only those that are rejected
         #[arg(long, value_parser = parse::variant::<MemoryState>(), hide_possible_values = true)]
         state: Option<MemoryState>,
+        /// Your working memories instead
+        #[arg(long)]
+        working: bool,
+    },
+    /// Draw what a memory or an entity is linked with, as Mermaid or DOT
+    Graph(graph::Args),
+    /// List the promoted memories that seem to repeat or contradict each other
+    Conflicts(Range),
+    /// Settle a conflict between two memories that others wrote
+    Settle(conflict::Args),
+    /// Undo a settlement; what it demoted is held for review
+    Revert(conflict::Pair),
+    /// List the promoted episodes that nothing consolidates yet
+    Episodes(Range),
+    /// Write a summary that derives from episodes
+    Consolidate(episode::Summary),
+    /// Offer a copy of a memory to a workarea above its own, where someone else reviews it
+    Offer {
+        id: MemoryId,
+        /// Where to [default: the parent of its workarea]
+        #[arg(long, value_name = "WORKAREA")]
+        to: Option<Name>,
+    },
+    /// Submit a memory in another tier, as a correction that is reviewed
+    Retier {
+        id: MemoryId,
+        #[arg(value_parser = parse::variant::<Tier>())]
+        tier: Tier,
     },
     /// Save a memory's attachments; no file is overwritten
     Download {
@@ -98,13 +136,16 @@ pub struct Plea {
 pub struct Range {
     /// This workarea and those below it [default: all that the key reads]
     #[arg(short, long)]
-    workarea: Option<Name>,
+    pub workarea: Option<Name>,
     /// Stop after this many [default: all]
     #[arg(short = 'n', long)]
-    limit: Option<NonZeroUsize>,
+    pub limit: Option<NonZeroUsize>,
 }
 
-pub async fn get(app: &App, Get { id, memory_key: key, workarea, subject }: Get) -> Result<()> {
+pub async fn get(
+    app: &App,
+    Get { id, memory_key: key, workarea, subject, passage, around, attachment }: Get,
+) -> Result<()> {
     // As the writer, who also sees its own held claims.
     let client = app.client(Role::Writer)?;
     let memory = match id {
@@ -118,13 +159,39 @@ pub async fn get(app: &App, Get { id, memory_key: key, workarea, subject }: Get)
                 .context("No memory has that key. If it was written with a --subject, give that too.")?
         }
     };
-    app.show(&memory, print_full)
+    if passage.is_none() {
+        return app.show(&memory, print_full);
+    }
+    let query = PassageQuery {
+        attachment,
+        passage,
+        around: Some(around),
+        max_tokens: Some(usize::MAX),
+        workarea: Some(memory.workarea),
+    };
+    app.show(&client.passages(memory.id, &query).await?, |Excerpt { headings, text, .. }| {
+        if !headings.is_empty() {
+            out::heading(headings.join(" › "))?;
+        }
+        out::quote(text.trim_end())
+    })
 }
 
 pub async fn run(app: &App, verb: Verb) -> Result<()> {
     match verb {
         Verb::List(range) => list(app, range).await,
-        Verb::Mine { range, state } => mine(app, range, state).await,
+        Verb::Mine { range, state, working } => mine(app, range, state, working.then_some(Tier::Working)).await,
+        Verb::Graph(args) => graph::run(app, args).await,
+        Verb::Conflicts(range) => conflict::list(app, range).await,
+        Verb::Settle(args) => conflict::settle(app, args).await,
+        Verb::Revert(pair) => conflict::revert(app, pair).await,
+        Verb::Episodes(range) => episode::list(app, range).await,
+        Verb::Consolidate(summary) => episode::consolidate(app, summary).await,
+        Verb::Offer { id, to } => episode::offer(app, id, to).await,
+        Verb::Retier { id, tier } => {
+            let client = app.client(Role::Writer)?;
+            submit(app, &client, &NewMemory { tier: Some(tier), ..client.memory(id).await?.correction() }).await
+        }
         Verb::Download { which, out } => attachment::download(app, which, out).await,
         Verb::Text(which) => attachment::text(app, which).await,
         Verb::Relate { source, relation, target } => {
@@ -146,6 +213,13 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
     }
 }
 
+/// Writes a claim that a verb has made, and says where it stands.
+pub async fn submit(app: &App, client: &Client, claim: &NewMemory) -> Result<()> {
+    app.show(&client.remember(claim).await?, |written| {
+        print_standing(&Standing { id: written.id, state: written.state })
+    })
+}
+
 pub fn print_standing(Standing { id, state }: &Standing) -> Result<()> {
     out::line(format_args!("{id} is {}.", state.as_str()))
 }
@@ -155,19 +229,26 @@ async fn list(app: &App, Range { workarea, limit }: Range) -> Result<()> {
     let page = async |Paging { cursor, limit }| {
         client.memories(&MemoryQuery { workarea: workarea.clone(), cursor, limit, ..MemoryQuery::default() }).await
     };
-    app.list(pages::all(limit.map(usize::from), page).await?, "No promoted memories.", |memories| {
-        let mut table = Table::new(&["id", "workarea", "kind", "text"]);
-        for memory in memories {
-            table.row(&[&memory.id, &memory.workarea, &memory.envelope.kind, &excerpt(memory)]);
-        }
-        table.print()
-    })
+    app.list(pages::all(limit.map(usize::from), page).await?, "No promoted memories.", print_table)
 }
 
-async fn mine(app: &App, Range { workarea, limit }: Range, state: Option<MemoryState>) -> Result<()> {
+pub fn print_table(memories: &[Memory]) -> Result<()> {
+    let mut table = Table::new(&["id", "workarea", "kind", "text"]);
+    for memory in memories {
+        table.row(&[&memory.id, &memory.workarea, &memory.envelope.kind, &excerpt(memory)]);
+    }
+    table.print()
+}
+
+async fn mine(
+    app: &App,
+    Range { workarea, limit }: Range,
+    state: Option<MemoryState>,
+    tier: Option<Tier>,
+) -> Result<()> {
     let client = app.client(Role::Writer)?;
     let page = async |Paging { cursor, limit }| {
-        client.my_work(&WorkQuery { workarea: workarea.clone(), state, cursor, limit }).await
+        client.my_work(&WorkQuery { workarea: workarea.clone(), state, tier, cursor, limit }).await
     };
     app.list(pages::all(limit.map(usize::from), page).await?, "No such claims of yours.", |memories| {
         let mut table = Table::new(&["id", "workarea", "state", "text"]);
@@ -185,17 +266,16 @@ async fn mine(app: &App, Range { workarea, limit }: Range, state: Option<MemoryS
 fn excerpt(memory @ Memory { claim, .. }: &Memory) -> String {
     let files = (!claim.attachments.is_empty()).then(|| format!("files: {}", claim.attachments.len()));
     let marks: String = marks(memory).chain(files).map(|mark| format!("[{mark}] ")).collect();
-    let text = claim.title.as_ref().unwrap_or(&claim.text).split_whitespace().collect::<Vec<_>>().join(" ");
-    match text.char_indices().nth(EXCERPT_CHARS) {
-        Some((end, _)) => format!("{marks}{}…", &text[..end]),
-        None => marks + &text,
-    }
+    marks + &memory.headline(EXCERPT_TOKENS)
 }
 
 /// What sets a memory apart from a real, reviewed one.
 fn marks(memory: &Memory) -> impl Iterator<Item = String> {
     let simulation = memory.simulation.map(|id| format!("simulation {id}"));
-    simulation.into_iter().chain(memory.self_signed.then(|| "self-signed".to_owned()))
+    simulation
+        .into_iter()
+        .chain(memory.self_signed.then(|| "self-signed".to_owned()))
+        .chain(memory.disputed.then(|| "disputed".to_owned()))
 }
 
 /// The text, under a line or two that place it.

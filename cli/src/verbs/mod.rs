@@ -2,11 +2,17 @@
 
 mod attachment;
 mod audit;
+mod brief;
 mod cell;
+mod conflict;
 mod context;
 mod control;
 mod demote;
+mod episode;
 mod erase;
+mod export;
+mod graph;
+mod import;
 mod key;
 mod mcp;
 mod memory;
@@ -19,6 +25,7 @@ mod simulation;
 mod status;
 mod tenant;
 mod webhook;
+mod wiki;
 mod workarea;
 
 use anyhow::Result;
@@ -36,11 +43,20 @@ pub enum Verb {
     Learn(remember::Draft),
     /// Search the promoted memories
     Recall(recall::Args),
+    /// Show the steering and a line for each memory, to start a task with
+    Brief(brief::Args),
     /// Show one memory, with its history
     Get(memory::Get),
-    /// List, download, dispute, demote, move or erase memories
+    /// List, trace, settle, consolidate, dispute, demote, move or erase memories
     #[command(subcommand)]
     Memory(memory::Verb),
+    /// Hold documents, or another deployment's export, for review
+    Import(import::Args),
+    /// Write a workarea's promoted memories, files and evidence to an archive
+    Export(export::Args),
+    /// Keep a workarea as Markdown pages, and submit people's edits
+    #[command(subcommand)]
+    Wiki(wiki::Verb),
     /// Approve or reject held claims; with no command, one by one at the terminal
     Review(review::Args),
     /// Decide on acts that wait for a second identity
@@ -93,6 +109,10 @@ impl Verb {
             Self::Remember(args) => remember::remember(app, args).await,
             Self::Learn(draft) => remember::learn(app, draft).await,
             Self::Recall(args) => recall::run(app, args).await,
+            Self::Brief(args) => brief::run(app, args).await,
+            Self::Import(args) => import::run(app, args).await,
+            Self::Export(args) => export::run(app, args).await,
+            Self::Wiki(verb) => wiki::run(app, verb).await,
             Self::Get(args) => memory::get(app, args).await,
             Self::Memory(verb) => memory::run(app, verb).await,
             Self::Review(args) => review::run(app, args).await,

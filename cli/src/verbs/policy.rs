@@ -32,6 +32,9 @@ pub struct Options {
     /// How long a claim may stay held before it expires; 0s is for good
     #[arg(long, value_name = "SPAN", value_parser = parse::span)]
     held_ttl: Option<Duration>,
+    /// How long a working memory lasts
+    #[arg(long, value_name = "SPAN", value_parser = parse::span)]
+    working_ttl: Option<Duration>,
     /// Whether a write is served unreviewed, to reads of exactly this workarea, while it is in development
     #[arg(long, value_name = "BOOL")]
     self_sign: Option<bool>,
@@ -84,6 +87,7 @@ impl Options {
             independence: self.independence,
             human_required: sets_human.then_some(human_required),
             held_ttl: self.held_ttl.as_ref().map(Duration::as_secs),
+            working_ttl: self.working_ttl.as_ref().map(Duration::as_secs),
             self_sign: self.self_sign,
             subject_required: self.subject_required,
             erase_needs_second: self.erase_needs_second,
@@ -100,6 +104,7 @@ pub fn print(policy: &Policy) -> Result<()> {
         independence,
         human_required: HumanRequired { kinds, findings },
         held_ttl,
+        working_ttl,
         self_sign,
         subject_required,
         erase_needs_second,
@@ -116,6 +121,7 @@ pub fn print(policy: &Policy) -> Result<()> {
         ("human-kinds", out::joined(kinds)),
         ("human-findings", out::joined(findings.iter().map(out::word))),
         ("held-ttl", if *held_ttl == 0 { String::new() } else { out::span(*held_ttl) }),
+        ("working-ttl", out::span(*working_ttl)),
         ("self-sign", self_sign.to_string()),
         ("subject-required", subject_required.to_string()),
         ("erase-needs-second", erase_needs_second.to_string()),

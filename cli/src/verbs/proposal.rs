@@ -71,6 +71,7 @@ fn in_words(act: &Act) -> String {
         Act::Transition { workarea, to } => format!("make workarea {workarea} {}", out::word(to)),
         Act::WorkareaEdge { source, relation, target } => format!("link {source} {} {target}", out::word(relation)),
         Act::Edge { source, relation, target } => format!("link {source} {} {target}", out::word(relation)),
+        Act::SubKind { workarea, name, parent } => format!("add the kind {name} to {workarea}, as a sort of {parent}"),
         Act::Dispute { memory } => format!("demote {memory}"),
         Act::Restore { memory } => format!("review {memory} afresh"),
         Act::Erasure { of, cascade: false, .. } => format!("erase {of}"),

@@ -36,6 +36,12 @@ pub struct Args {
     /// Roughly the most tokens that the answer may take
     #[arg(long, value_name = "COUNT")]
     max_tokens: Option<usize>,
+    /// Answer with what there is after this many milliseconds
+    #[arg(long, value_name = "MS")]
+    deadline_ms: Option<u64>,
+    /// Have a cross-encoder order the best hits again; more exact, and far slower
+    #[arg(long)]
+    rerank: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -49,7 +55,10 @@ struct Filters {
     /// With this tag; repeat for more
     #[arg(short, long = "tag", value_name = "TAG")]
     tags: Vec<String>,
-    /// Of this kind
+    /// Naming this entity
+    #[arg(long)]
+    entity: Option<String>,
+    /// Of this kind, or one of its sub-kinds
     #[arg(long)]
     kind: Option<Name>,
     /// Of this tier
@@ -67,29 +76,27 @@ struct Filters {
 
 pub async fn run(
     app: &App,
-    Args { query, workarea, limit, mode, valid_at, as_of, max_tokens, filters }: Args,
+    Args { query, workarea, limit, mode, valid_at, as_of, max_tokens, deadline_ms, rerank, filters }: Args,
 ) -> Result<()> {
-    let Filters { subject, tags, kind, tier, occurred_after, occurred_before, metadata } = filters;
-    let filter = Filter { subject, tags, kind, tier, metadata: metadata.into_map()?, occurred_after, occurred_before };
+    let Filters { subject, tags, entity, kind, tier, occurred_after, occurred_before, metadata } = filters;
+    let filter =
+        Filter { subject, tags, entity, kind, tier, metadata: metadata.into_map()?, occurred_after, occurred_before };
     let (query, mode) = (query.join(" "), mode.unwrap_or_default());
-    let request = Recall { query, workarea, limit, mode, filter, valid_at, as_of, max_tokens };
+    let request = Recall { query, workarea, limit, mode, filter, valid_at, as_of, max_tokens, deadline_ms, rerank };
     // As the writer, so that the answer can tell of a claim that was just remembered and is still held.
     app.show(&app.client(Role::Writer)?.recall(&request).await?, print)
 }
 
 fn print(Recalled { steering, hits, own_held, degraded, omitted }: &Recalled) -> Result<()> {
-    let rules = steering.iter().map(|rule| ("Steering".to_owned(), rule.clone(), None));
+    let rules = steering.iter().map(|rule| ("Steering".to_owned(), rule.clone(), None::<&Hit>));
     let ranked =
-        hits.iter().zip(1..).map(|(hit, rank)| (format!("{rank}. ({:.2})", hit.score), matched(hit), in_file(hit)));
-    for (number, (label, found, passage)) in rules.chain(ranked).enumerate() {
+        hits.iter().zip(1..).map(|(hit, rank)| (format!("{rank}. ({:.2})", hit.score), matched(hit), Some(hit)));
+    for (number, (label, found, hit)) in rules.chain(ranked).enumerate() {
         if number > 0 {
             out::line("")?;
         }
         memory::print_brief(&label, &found)?;
-        if let Some((name, text)) = passage {
-            out::line(format_args!("Found in {name}:"))?;
-            out::quote(text.trim_end())?;
-        }
+        hit.into_iter().try_for_each(print_details)?;
     }
     if hits.is_empty() {
         out::note("No hits.");
@@ -100,7 +107,7 @@ fn print(Recalled { steering, hits, own_held, degraded, omitted }: &Recalled) ->
         many => out::note(format_args!("{many} claims of yours await review, and cannot be recalled yet.")),
     }
     if *degraded {
-        out::note("Only words were searched: the embedder failed or was too slow.");
+        out::note("A part of the search was left out: a model failed, or the deadline passed.");
     }
     if *omitted > 0 {
         out::note(format_args!("{omitted} more did not fit in the answer."));
@@ -108,12 +115,19 @@ fn print(Recalled { steering, hits, own_held, degraded, omitted }: &Recalled) ->
     Ok(())
 }
 
-/// The file and the passage of it that matched, if it was not the memory's own text that did.
-fn in_file(Hit { memory, passage, .. }: &Hit) -> Option<(String, &str)> {
-    let passage = passage.as_ref()?;
-    let digest = passage.attachment?;
-    let file = memory.claim.attachments.iter().find(|file| file.digest == digest);
-    Some((file.map_or_else(|| digest.to_string(), |file| file.name.clone()), passage.text.as_deref()?))
+/// Which passage matched, and what contradicts the hit.
+fn print_details(Hit { memory, passage, conflicts, .. }: &Hit) -> Result<()> {
+    if let Some(passage) = passage {
+        let file = memory.claim.attachments.iter().find(|file| Some(file.digest) == passage.attachment);
+        let under: String = passage.headings.iter().map(|heading| format!(" › {heading}")).collect();
+        out::line(format_args!(
+            "Found in {}{under}, passage {}",
+            file.map_or("its text", |file| &file.name),
+            passage.number
+        ))?;
+        passage.text.iter().try_for_each(|text| out::quote(text.trim_end()))?;
+    }
+    conflicts.iter().try_for_each(|other| out::line(format_args!("In an open conflict with {other}")))
 }
 
 /// A long memory, cut to the passage that matched unless the server has cut it already.

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use oml_api::memories::NewMemory;
-use oml_domain::{MemoryId, MemoryState, Name, SimulationId, Tier, Timestamp, claim, limits};
+use anyhow::{Result, ensure};
+use oml_api::{Client, memories::NewMemory};
+use oml_domain::{MemoryId, MemoryState, Name, SimulationId, Tier, Timestamp, limits, ontology};
 
+use super::episode;
 use crate::{app::App, connect::Role, files, input, out, parse};
 
 #[derive(clap::Args)]
@@ -15,12 +16,14 @@ pub struct Remember {
     /// What sort of claim it is, such as decision, procedure or preference [default: fact]
     #[arg(long)]
     kind: Option<Name>,
+    /// Take a transcript or a summary from standard input, and write its turns as one thread
+    #[arg(long, conflicts_with_all = ["text", "memory_key", "supersedes", "attachments", "idempotency_key"])]
+    episode: bool,
 }
 
 #[derive(clap::Args)]
 pub struct Draft {
     /// The text, or `-` to read it from standard input
-    #[arg(required = true)]
     text: Vec<String>,
     /// Where to put it [default: the key's one grant]
     #[arg(short, long)]
@@ -45,7 +48,7 @@ pub struct Draft {
     /// The conversation or document that it is part of
     #[arg(long)]
     thread: Option<String>,
-    /// What sort of memory it is
+    /// What sort of memory it is; `working` keeps it to you, unreviewed, until it expires
     #[arg(long, value_parser = parse::variant::<Tier>())]
     tier: Option<Tier>,
     /// How sure you are, from 0 to 1
@@ -91,51 +94,63 @@ fn confidence(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("a confidence is a number from 0 to 1")
 }
 
-pub async fn remember(app: &App, Remember { draft, kind }: Remember) -> Result<()> {
-    write(app, draft, kind).await
+pub async fn remember(app: &App, Remember { draft, kind, episode }: Remember) -> Result<()> {
+    if !episode {
+        return write(app, draft, kind).await;
+    }
+    let client = app.client(Role::Writer)?;
+    episode::capture(app, &client, draft.into_claim(&client, String::new(), kind).await?).await
 }
 
 pub async fn learn(app: &App, draft: Draft) -> Result<()> {
-    write(app, draft, Some(claim::steering_kind())).await
+    write(app, draft, Some(ontology::steering())).await
 }
 
-async fn write(app: &App, draft: Draft, kind: Option<Name>) -> Result<()> {
-    let mut client = app.client(Role::Writer)?;
+impl Draft {
+    async fn into_claim(self, client: &Client, text: String, kind: Option<Name>) -> Result<NewMemory> {
+        let (metadata, attachments) = (self.metadata.into_map()?, files::upload(client, &self.attachments).await?);
+        Ok(NewMemory {
+            attachments,
+            retention: self.retention,
+            simulation: self.simulation,
+            workarea: self.workarea,
+            text,
+            title: self.title,
+            subject: self.subject,
+            key: self.memory_key,
+            tags: self.tags,
+            metadata,
+            entities: self.entities,
+            thread: self.thread,
+            kind,
+            tier: self.tier,
+            confidence: self.confidence,
+            occurred_at: self.occurred_at,
+            valid_from: self.valid_from,
+            valid_until: self.valid_until,
+            derives_from: self.derives_from,
+            supersedes: self.supersedes,
+            correlation_id: self.correlation_id,
+            causation_id: self.causation_id,
+        })
+    }
+}
+
+async fn write(app: &App, mut draft: Draft, kind: Option<Name>) -> Result<()> {
+    ensure!(!draft.text.is_empty(), "Give the text, or `-` to read it from standard input.");
+    let (mut client, once) = (app.client(Role::Writer)?, draft.idempotency_key.take());
     let text = if draft.text == ["-"] { input::text(limits::TEXT.most)? } else { draft.text.join(" ") };
-    let (metadata, attachments) = (draft.metadata.into_map()?, files::upload(&client, &draft.attachments).await?);
-    if let Some(key) = &draft.idempotency_key {
+    let memory = draft.into_claim(&client, text, kind).await?;
+    if let Some(key) = &once {
         client = client.with_idempotency_key(key);
     }
-    let memory = NewMemory {
-        attachments,
-        retention: draft.retention,
-        simulation: draft.simulation,
-        workarea: draft.workarea,
-        text,
-        title: draft.title,
-        subject: draft.subject,
-        key: draft.memory_key,
-        tags: draft.tags,
-        metadata,
-        entities: draft.entities,
-        thread: draft.thread,
-        kind,
-        tier: draft.tier,
-        confidence: draft.confidence,
-        occurred_at: draft.occurred_at,
-        valid_from: draft.valid_from,
-        valid_until: draft.valid_until,
-        derives_from: draft.derives_from,
-        supersedes: draft.supersedes,
-        correlation_id: draft.correlation_id,
-        causation_id: draft.causation_id,
-    };
     app.show(&client.remember(&memory).await?, |written| {
         out::line(written.id)?;
         match (written.duplicate, written.state) {
             (true, state) => {
                 out::note(format_args!("Nothing was written: this memory exists, and is {}.", state.as_str()))
             }
+            _ if memory.tier == Some(Tier::Working) => out::note("Noted. Only you can read it, until it expires."),
             (false, MemoryState::Held) => {
                 out::note("Held. It can be recalled once someone else approves it in `oml review`.")
             }

@@ -22,7 +22,7 @@ pub async fn whoami(app: &App) -> Result<()> {
     let mut table = Table::bare();
     table.row(&[&"server", &url]);
     let answer = if own.tenant().is_some() {
-        let Me { tenant, tenant_id, key } = client.me().await?;
+        let Me { tenant, tenant_id, key, .. } = client.me().await?;
         table.row(&[&"tenant", &tenant]);
         table.row(&[&"holder", &key::holder(&key)]);
         table.row(&[&"role", &key.role.as_str()]);

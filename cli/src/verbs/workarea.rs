@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use oml_api::{
-    proposals::NewWorkareaEdge,
+    proposals::{NewKind, NewWorkareaEdge},
     workareas::{Crew, NewWorkarea, Workarea},
 };
 use oml_domain::{Name, Status, proposal::Relation};
@@ -61,6 +61,15 @@ pub enum Verb {
         #[arg(value_parser = parse::variant::<Status>())]
         to: Status,
     },
+    /// Propose a sub-kind for a workarea and those below it
+    Kind {
+        workarea: Name,
+        /// The new kind, such as adr
+        name: Name,
+        /// The kind that it is a sort of, such as decision
+        #[arg(long, value_name = "KIND")]
+        of: Name,
+    },
     /// Propose an edge to another workarea; it grants no access
     Link {
         source: Name,
@@ -110,6 +119,12 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
             let edge = NewWorkareaEdge { relation, target };
             return proposal::made(app, &app.client(Role::Admin)?.propose_workarea_edge(&source, &edge).await?);
         }
+        Verb::Kind { workarea, name, of } => {
+            return proposal::made(
+                app,
+                &app.client(Role::Writer)?.propose_kind(&workarea, &NewKind { name, parent: of }).await?,
+            );
+        }
         Verb::List => {
             let client = app.client(Role::Reader)?;
             let workareas = pages::all(None, async |paging| client.workareas(&paging).await).await?;
@@ -121,7 +136,7 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
 
 fn print(workarea: &Workarea) -> Result<()> {
     let section = |title| out::line("").and_then(|()| out::heading(title));
-    out::record(workarea, &["name", "parent", "status"], &["policy", "crew", "edges"])?;
+    out::record(workarea, &["name", "parent", "status"], &["policy", "crew", "edges", "kinds"])?;
     if let Some(crew) = &workarea.crew {
         section("Crew")?;
         out::record(crew, &["name"], &[])?;
@@ -131,6 +146,10 @@ fn print(workarea: &Workarea) -> Result<()> {
         for edge in &workarea.edges {
             out::line(format_args!("{} {}", out::word(&edge.relation), edge.target))?;
         }
+    }
+    if !workarea.kinds.is_empty() {
+        section("Sub-kinds")?;
+        workarea.kinds.iter().try_for_each(|(kind, parent)| out::line(format_args!("{kind} is a sort of {parent}")))?;
     }
     section("Policy")?;
     policy::print(&workarea.policy)

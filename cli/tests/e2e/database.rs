@@ -49,6 +49,9 @@ async fn busy_tenant() -> Tenant {
     let first = tenant.publish("Ask the zymurgist.", json!({"attachments": [file]})).await;
     let second = tenant.writer.once("second").remember("So brew.", json!({"derives_from": [first]})).await;
     tenant.writer.act(&first, "dispute").await;
+    tenant.dreamer.approve_all().await;
+    let edge = json!({"relation": "supports", "target": first});
+    tenant.dreamer.ratify(&tenant.writer.post(&format!("/v1/memories/{second}/edges"), edge).await).await;
     tenant.admin.act(&second, "erase").await;
     tenant.admin.post("/v1/disclosures", json!({"subject": "ada", "reason": "An access request."})).await;
     tenant.admin.get("/v1/journal/checkpoint").await;
@@ -121,7 +124,9 @@ async fn the_indexers_role_reads_only_promoted_ciphertext_and_writes_only_vector
         "select from journal",
         "select from notes",
         "select record from memories",
-        "update passages set timed = true",
+        "update passages set terms = ''",
+        "update documents set fence = 0",
+        "select facets from documents",
         "delete from passages",
     ] {
         assert!(is_denied(&indexer, statement).await, "{statement}");

@@ -82,14 +82,13 @@ async fn the_internal_listener_wants_the_clusters_token() {
 }
 
 #[tokio::test]
-async fn a_server_refuses_a_superuser_and_another_models_vectors() {
+async fn a_server_refuses_a_superuser() {
     let why = async |settings, embedder| {
         format!("{:#}", Server::open(settings, embedder, Arc::new(SystemClock)).await.err().unwrap())
     };
     let mut as_owner = settings();
     as_owner.storage.database_url = world().manifest.cells[0].database_url.clone();
     assert!(why(as_owner, Down::of_the_cell().await).await.contains("row security"));
-    assert!(why(settings(), Arc::new(Down("another".to_owned()))).await.contains("not another"));
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod exposure;
 mod governing;
 mod journal;
 mod lake;
+mod living;
 mod mcp;
 mod model;
 mod races;

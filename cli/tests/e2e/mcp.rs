@@ -66,8 +66,11 @@ async fn the_tool_list_is_closed_flat_and_annotated() {
     let tools = async |user| list(&rpc(user, ERAS[0], "tools/list", json!({})).await["tools"]).to_vec();
     let names = |tools: &[Value]| tools.iter().map(|tool| text(&tool["name"]).to_owned()).collect::<Vec<_>>();
     let all = tools(&tenant.dreamer).await;
-    assert_eq!(names(&all), ["recall", "get", "remember", "learn", "my_work", "attach", "relate", "dispute"]);
-    assert_eq!(names(&tools(&tenant.admin).await), ["recall", "get"]);
+    assert_eq!(
+        names(&all),
+        ["recall", "get", "brief", "trace", "remember", "learn", "my_work", "attach", "relate", "dispute"]
+    );
+    assert_eq!(names(&tools(&tenant.admin).await), ["recall", "get", "brief", "trace"]);
     for tool in all {
         assert!(
             ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"]

@@ -145,7 +145,7 @@ async fn a_verdict_against_an_erasure_leaves_nothing() {
         finish.verdict_won(start, &id, ("memory.erased", &id), 409);
         assert_eq!(admin.memory(&id).await["state"], "erased");
         assert!(track.recalled().await.is_empty() && !dreamer.sees(&id).await);
-        for table in ["contents", "notes", "labels", "documents", "postings", "passages"] {
+        for table in ["contents", "notes", "labels", "documents", "passages"] {
             let rows = format!("select from {table} where tenant = '{tenant}'");
             assert!(database.query(&rows, &[]).await.unwrap().is_empty(), "{table} after {start:?}");
         }

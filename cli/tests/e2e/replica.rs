@@ -35,7 +35,12 @@ impl Embedder for Down {
 impl Down {
     /// One that claims the cell's vector space.
     pub async fn of_the_cell() -> Arc<Self> {
-        let row = world().database().await.query_one("select fingerprint from vector_space", &[]).await.unwrap();
+        let row = world()
+            .database()
+            .await
+            .query_one("select fingerprint from vector_spaces order by chosen_at desc limit 1", &[])
+            .await
+            .unwrap();
         Arc::new(Self(row.get(0)))
     }
 }
@@ -72,6 +77,9 @@ pub fn settings() -> ServerSettings {
         cluster_token: "token".to_owned(),
         control_key: world().manifest.control_key.parse().unwrap(),
         rate_limit: 0,
+        search_memory: ServerSettings::SEARCH_MEMORY,
+        reranker_dir: None,
+        fetch_reranker: None,
         database_connections: 6,
         read_retention_days: ServerSettings::READ_RETENTION_DAYS,
         allowed_origins: Vec::new(),

@@ -25,11 +25,11 @@ pub struct World {
     keeper: Child,
 }
 
-/// Runs `oml dev` until its own input closes. A line of input kills it outright and starts it again.
+/// Runs `oml dev` until its own input closes. A line of input kills it outright and starts it again with those options.
 const KEEPER: &str = r#"
-    start() { "$0" dev --dir "$1/dev" --listen 127.0.0.1:0 >>"$1/log" 2>&1 </dev/null & }
+    start() { "$0" dev --dir "$1/dev" --listen 127.0.0.1:0 $options >>"$1/log" 2>&1 </dev/null & }
     start "$1"; echo $! >"$1/pid"
-    while read -r _; do kill -9 $!; wait $!; start "$1"; echo $! >"$1/pid"; done
+    while read -r options; do kill -9 $!; wait $!; start "$1"; echo $! >"$1/pid"; done
     kill $!; wait $!; rm -rf "$1""#;
 
 impl World {
@@ -58,8 +58,12 @@ impl World {
 
     /// `kill -9`, and a new start on the same folder.
     pub fn crash(&mut self) {
+        self.restart_with("");
+    }
+
+    pub fn restart_with(&mut self, options: &str) {
         std::fs::remove_file(self.dev().join("dev.json")).unwrap();
-        std::io::Write::write_all(self.keeper.stdin.as_mut().unwrap(), b"\n").unwrap();
+        std::io::Write::write_all(self.keeper.stdin.as_mut().unwrap(), format!("{options}\n").as_bytes()).unwrap();
         self.manifest = Self::manifest(&self.folder);
     }
 

@@ -26,24 +26,31 @@ impl Budget {
         self.0.checked_sub(tokens).map(|left| self.0 = left).is_some()
     }
 
-    /// As many of a text's passages as fit, from `first` on and at least one, and the number of the next if any is left.
-    pub fn take_passages<'a>(
+    /// The passages to give of a text: `wanted` whatever it costs, and then as many as fit. With `around`, those are at
+    /// most so many on each side, nearest first. Without it, they are all that follow.
+    pub fn take_passages(
         &mut self,
-        whole: &'a str,
-        passages: &[Range<usize>],
-        first: usize,
-    ) -> Result<(&'a str, Option<usize>), Refusal> {
-        if first >= passages.len().max(1) {
+        whole: &str,
+        passages: &[text::Passage],
+        wanted: usize,
+        around: Option<usize>,
+    ) -> Result<Range<usize>, Refusal> {
+        if wanted >= passages.len().max(1) {
             return Err(Refusal::invalid(format!("There are {} passages, counted from 0.", passages.len())));
         }
-        let fitting = passages[first..]
-            .iter()
-            .take_while(|span| self.take_whole(text::estimate_tokens(&whole[span.start..span.end])));
-        let next = first + fitting.count().max(1);
-        // Each part runs to the start of the next, so that the parts add up to the whole.
-        let (start, end) =
-            (if first == 0 { 0 } else { passages[first].start }, passages.get(next).map(|span| span.start));
-        Ok((&whole[start..end.unwrap_or(whole.len())], end.map(|_| next)))
+        let mut fits = |number: usize| {
+            passages
+                .get(number)
+                .is_some_and(|passage| self.take_whole(text::estimate_tokens(&whole[passage.span.clone()])))
+        };
+        let (mut taken, mut goes_on) = (wanted..wanted + 1, fits(wanted));
+        let mut goes_back = goes_on && around.is_some();
+        for _ in 0..around.unwrap_or(usize::MAX).min(passages.len()) {
+            goes_back = goes_back && taken.start.checked_sub(1).is_some_and(&mut fits);
+            goes_on = goes_on && fits(taken.end);
+            taken = taken.start - usize::from(goes_back)..taken.end + usize::from(goes_on);
+        }
+        Ok(taken)
     }
 
     /// Spends on a memory whose other fields cost `overhead`, and gives as much of its text as it may have: all of it,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use unicode_normalization::UnicodeNormalization;
 use utoipa::ToSchema;
 
-use crate::{Claim, Envelope, Name, Refusal, Tier, Timestamp, claim, limits};
+use crate::{Claim, Envelope, Name, Refusal, Tier, Timestamp, claim, limits, text};
 
 /// Narrows a recall's hits. Every part that is given must hold.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -16,6 +16,10 @@ pub struct Filter {
     /// A hit has all of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
+    /// A hit names this entity, in any case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entity: Option<String>,
+    /// It, or one of its sub-kinds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,30 +38,43 @@ pub struct Filter {
 
 impl Filter {
     pub fn normalized(self) -> Result<Self, Refusal> {
-        self.kind.iter().try_for_each(claim::check_kind)?;
+        if self.tier == Some(Tier::Working) {
+            return Err(Refusal::invalid("Working memories are never recalled. List your own work with that tier."));
+        }
         Ok(Self {
             subject: self.subject.map(|subject| claim::label("subject", subject)).transpose()?,
+            entity: self.entity.map(|entity| claim::label("entity", entity)).transpose()?,
             tags: claim::labels("tags", self.tags, limits::TAGS)?,
             metadata: claim::metadata(self.metadata)?,
             ..self
         })
     }
 
-    /// The values that a hit must have among its [`facets`]. The subject is matched apart, as part of the index's key.
+    /// The values that a hit must have among its own. The subject is matched apart, as part of the index's key.
     pub fn facets(&self) -> Vec<String> {
-        spell(&self.tags, self.kind.as_ref(), self.tier, &self.metadata)
+        let named = self.kind.iter().map(kind_facet).chain(self.entity.as_deref().map(entity_facet));
+        named.chain(spell(&self.tags, self.tier, &self.metadata)).collect()
     }
 }
 
 /// The values by which a memory can be filtered.
 pub fn facets(claim: &Claim, envelope: &Envelope) -> Vec<String> {
-    spell(&claim.tags, Some(&envelope.kind), envelope.tier, &claim.metadata)
+    let named = envelope.kinds().map(kind_facet).chain(claim.entities.iter().map(|entity| entity_facet(entity)));
+    named.chain(spell(&claim.tags, envelope.tier, &claim.metadata)).collect()
+}
+
+pub fn kind_facet(kind: &Name) -> String {
+    json!(["kind", kind]).to_string()
+}
+
+pub fn entity_facet(entity: &str) -> String {
+    json!(["entity", text::folded(entity)]).to_string()
 }
 
 /// Each value is spelled as a JSON list, so that no two different ones can be spelled alike.
-fn spell(tags: &[String], kind: Option<&Name>, tier: Option<Tier>, metadata: &Map<String, Value>) -> Vec<String> {
+fn spell(tags: &[String], tier: Option<Tier>, metadata: &Map<String, Value>) -> Vec<String> {
     let mut facets: Vec<_> = tags.iter().map(|tag| json!(["tag", tag])).collect();
-    facets.extend(kind.map(|kind| json!(["kind", kind])));
+
     facets.extend(tier.map(|tier| json!(["tier", tier])));
     for (name, value) in metadata {
         leaves(&mut vec![name], value, &mut facets);

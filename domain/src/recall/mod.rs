@@ -1,11 +1,26 @@
 //! Recall: what can be matched, how it is ranked, and what fits in an answer.
 
 mod budget;
+mod card;
+mod context;
 mod filter;
+mod index;
+mod lens;
+mod neighbours;
+mod period;
 mod rank;
+mod search;
 mod searchable;
+#[cfg(test)]
+mod tests;
+mod vectors;
 
 pub use budget::Budget;
-pub use filter::{Filter, facets};
-pub use rank::{Mode, Posting, Postings, Spot, Totals, bm25, fuse};
-pub use searchable::{Place, meaning, passages};
+pub use card::{Card, Spot, Terms, Times, Traits};
+pub use filter::{Filter, entity_facet, kind_facet};
+pub use index::{Index, Part};
+pub use lens::{Conditions, Lens};
+pub use period::Period;
+pub use rank::{Matches, Mode, Query, rerank};
+pub use search::Search;
+pub use searchable::{Place, meaning, passages, traits};

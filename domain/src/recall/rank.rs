@@ -1,11 +1,10 @@
-//! Scores. R3: they come from words and meaning alone, never from approvals or confidence.
-
-use std::collections::{HashMap, HashSet};
+//! Scores. R3: they come from words, meaning and context alone, never from approvals or confidence.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Seq;
+use super::{Period, Search, Spot, context, search::View, vectors::ABSENT};
+use crate::{Blind, Seq};
 
 /// What a recall searches by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -18,119 +17,144 @@ pub enum Mode {
     Semantic,
 }
 
-/// One passage of one memory, which is named by the position at which it was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Spot {
-    pub doc: Seq,
-    pub passage: i32,
+#[derive(Clone, Default)]
+pub struct Query {
+    pub terms: Vec<Blind>,
+    /// The time that it asks about.
+    pub period: Option<Period>,
+    pub mode: Mode,
+    pub limit: usize,
 }
 
-/// A term's occurrences in a passage.
-#[derive(Clone, Copy, Debug)]
-pub struct Posting {
-    pub spot: Spot,
-    pub count: u16,
-    /// The passage's length, in terms.
-    pub length: u16,
-}
-
-/// Where one term occurs.
-#[derive(Debug)]
-pub struct Postings {
-    /// How many passages in the caller's scope have it.
-    pub frequency: i64,
-    /// Those of them that pass the filter.
-    pub postings: Vec<Posting>,
-}
-
-/// The size of the part of the index that is in a caller's scope.
-#[derive(Clone, Copy, Debug)]
-pub struct Totals {
-    pub passages: i64,
-    /// The sum of their lengths.
-    pub length: i64,
-}
-
-const SATURATION: f32 = 1.2;
-const LENGTH_WEIGHT: f32 = 0.75;
-
-/// Okapi BM25, with an inverse document frequency that is never zero or below.
-pub fn bm25<'a>(corpus: Totals, terms: impl IntoIterator<Item = &'a Postings>) -> HashMap<Spot, f32> {
-    let mean_length = corpus.length.max(1) as f32 / corpus.passages.max(1) as f32;
-    let mut scores = HashMap::new();
-    for Postings { frequency, postings } in terms {
-        let rarity = (((corpus.passages - frequency).max(0) as f32 + 0.5) / (*frequency as f32 + 0.5)).ln_1p();
-        for Posting { spot, count, length } in postings {
-            let count = f32::from(*count);
-            let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * f32::from(*length) / mean_length);
-            *scores.entry(*spot).or_default() += rarity * count * (SATURATION + 1.0) / (count + damping);
-        }
-    }
-    scores
-}
-
+/// How many of the nearest passages share the scale of meaning, and how many memories are weighed in context.
+pub(super) const CANDIDATES: usize = 100;
 /// A spread of cosines below this is noise, and is not stretched to the full scale.
 const LEAST_SPREAD: f32 = 0.2;
+/// Keeps the passages beyond the scale in the order of their cosines, and above zero.
+const TRACE: f32 = 1e-3;
+/// If the best passage has less than this share of the query's weight, its words say too little of what is meant.
+const LEAST_COVERAGE: f32 = 0.35;
 
-/// The best `limit` memories, each by its best passage, with scores from 0 to 1.
-///
-/// Word scores are divided by the best one, so that the weakest match still counts. Similarities are stretched between
-/// the worst candidate and the best.
-pub fn fuse(mut scores: HashMap<Spot, f32>, similar: &[(Spot, f32)], limit: usize) -> Vec<(Spot, f32)> {
-    let share = if scores.is_empty() || similar.is_empty() { 1.0 } else { 0.5 };
-    let best = scores.values().copied().fold(f32::MIN_POSITIVE, f32::max);
-    scores.values_mut().for_each(|score| *score = share * *score / best);
-
-    let (low, high) = similar.iter().fold((f32::MAX, f32::MIN), |(low, high), (_, at)| (low.min(*at), high.max(*at)));
-    let spread = (high - low).max(LEAST_SPREAD);
-    for (spot, cosine) in similar {
-        *scores.entry(*spot).or_default() += share * (1.0 - (high - cosine) / spread);
-    }
-
-    let mut ranked: Vec<_> = scores.into_iter().collect();
-    // Of equals, the newer memory and the earlier passage come first.
-    ranked.sort_unstable_by(|(a, x), (b, y)| y.total_cmp(x).then(b.doc.cmp(&a.doc)).then(a.passage.cmp(&b.passage)));
-    let mut seen = HashSet::new();
-    ranked.into_iter().filter(|(spot, _)| seen.insert(spot.doc)).take(limit).collect()
+/// A query's words, as BM25 scores them.
+pub struct Matches {
+    /// Of each term.
+    pub rarities: Vec<f32>,
+    /// For each view and slot.
+    scores: Vec<Vec<f32>>,
+    best: f32,
+    coverage: f32,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Matches {
+    /// Whether the words match so well that a sketch of the query's meaning will do.
+    pub fn are_telling(&self) -> bool {
+        self.coverage >= LEAST_COVERAGE
+    }
+}
 
-    fn spot(doc: Seq, passage: i32) -> Spot {
-        Spot { doc, passage }
+/// The greatest of many items, found without sorting them all.
+pub(super) struct Best<T> {
+    items: Vec<(f32, Seq, T)>,
+    most: usize,
+    /// Nothing below this can be among them.
+    pub floor: f32,
+}
+
+impl<T> Best<T> {
+    pub fn new(most: usize) -> Self {
+        Self { items: Vec::new(), most, floor: f32::MIN }
     }
 
-    #[test]
-    fn bm25_gives_the_textbook_score() {
-        let postings = vec![Posting { spot: spot(1, 0), count: 2, length: 20 }];
-        let scores = bm25(Totals { passages: 10, length: 100 }, [&Postings { frequency: 1, postings }]);
-        // ln(1 + 9.5 / 1.5) * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 2))
-        assert!((scores[&spot(1, 0)] - 2.138_218).abs() < 1e-4, "{scores:?}");
+    /// Of equals, the newer memory comes first.
+    fn order(a: &(f32, Seq, T), b: &(f32, Seq, T)) -> std::cmp::Ordering {
+        b.0.total_cmp(&a.0).then(b.1.cmp(&a.1))
     }
 
-    #[test]
-    fn a_word_in_every_memory_and_the_weakest_match_still_count() {
-        let postings = [(1, 3), (2, 1)].map(|(doc, count)| Posting { spot: spot(doc, 0), count, length: 5 });
-        let ranked = fuse(
-            bm25(Totals { passages: 2, length: 10 }, [&Postings { frequency: 2, postings: postings.into() }]),
-            &[],
-            10,
-        );
-        assert_eq!((ranked[0], ranked[1].0), ((spot(1, 0), 1.0), spot(2, 0)));
-        assert!(ranked[1].1 > 0.5);
+    pub fn offer(&mut self, score: f32, doc: Seq, item: T) {
+        self.items.push((score, doc, item));
+        if self.items.len() > 2 * self.most {
+            self.floor = self.items.select_nth_unstable_by(self.most, Self::order).1.0;
+            self.items.truncate(self.most);
+        }
     }
 
-    #[test]
-    fn the_only_word_match_beats_a_slightly_nearer_vector() {
-        let ranked = fuse(HashMap::from([(spot(1, 0), 0.4)]), &[(spot(2, 0), 0.31), (spot(1, 0), 0.30)], 10);
-        assert_eq!(ranked[0].0, spot(1, 0));
+    pub fn sorted(mut self) -> Vec<(f32, Seq, T)> {
+        self.items.sort_unstable_by(Self::order);
+        self.items.truncate(self.most);
+        self.items
+    }
+}
+
+impl Search<'_> {
+    pub fn matches(&self, terms: &[Blind]) -> Matches {
+        let rarities: Vec<_> = terms.iter().map(|term| self.rarity(*term)).collect();
+        let (mut best, mut coverage) = (0.0_f32, 0.0_f32);
+        let score = |view: &View| {
+            let (shown, mut scores) = (view.shown(), vec![0.0; view.counted.len()]);
+            let mut covered = scores.clone();
+            for (term, rarity) in terms.iter().zip(&rarities) {
+                for posting in view.postings(*term).iter().filter(|posting| shown[posting.slot as usize]) {
+                    let slot = posting.slot as usize;
+                    scores[slot] += rarity * self.weight(view, *posting);
+                    covered[slot] += rarity;
+                    (best, coverage) = (best.max(scores[slot]), coverage.max(covered[slot]));
+                }
+            }
+            scores
+        };
+        let scores = self.views.iter().map(score).collect();
+        let whole = rarities.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+        Matches { rarities, scores, best: best.max(f32::MIN_POSITIVE), coverage: coverage / whole }
     }
 
-    #[test]
-    fn a_memory_appears_once_with_its_best_passage() {
-        let ranked = fuse(HashMap::new(), &[(spot(1, 4), 0.9), (spot(1, 0), 0.8), (spot(2, 0), 0.1)], 2);
-        assert_eq!(ranked, [(spot(1, 4), 1.0), (spot(2, 0), 0.0)]);
+    /// The best memories, each by its best passage, with scores up to 1.
+    pub fn rank(&self, query: &Query, matches: Matches, meaning: Option<&[f32]>) -> Vec<(Spot, f32)> {
+        let scores = self.fuse(query.mode, matches, meaning);
+        let ranked = context::weigh(self, query, &scores);
+        let best = ranked.first().map_or(1.0, |(_, score)| *score);
+        ranked.into_iter().map(|(spot, score)| (spot, score / best)).collect()
     }
+
+    /// Word scores are divided by the best one, so that the weakest match still counts. Cosines are stretched over
+    /// the nearest passages. A passage that has no vector yet is judged by its words alone.
+    fn fuse(&self, mode: Mode, Matches { mut scores, best, .. }: Matches, meaning: Option<&[f32]>) -> Vec<Vec<f32>> {
+        let Some(meaning) = meaning else {
+            scores.iter_mut().flatten().for_each(|score| *score /= best);
+            return scores;
+        };
+        let cosines: Vec<_> = self.views.iter().map(|view| view.index.vectors.cosines(meaning, view.shown())).collect();
+        let mut nearest = Best::new(CANDIDATES);
+        for cosine in cosines.iter().flatten() {
+            if *cosine > nearest.floor {
+                nearest.offer(*cosine, 0, ());
+            }
+        }
+        let nearest = nearest.sorted();
+        let [high, low] = [nearest.first(), nearest.last()].map(|end| end.map_or(0.0, |(cosine, ..)| *cosine));
+        let (spread, share) = ((high - low).max(LEAST_SPREAD), if mode == Mode::Semantic { 1.0 } else { 0.5 });
+        for (scores, cosines) in scores.iter_mut().zip(&cosines) {
+            for (score, cosine) in scores.iter_mut().zip(cosines) {
+                let (words, stretched) = (*score / best, (1.0 - (high - cosine) / spread).max(0.0));
+                let both = (1.0 - share) * words + share * stretched + TRACE * (2.0 + cosine);
+                *score = if *cosine == ABSENT { words } else { both };
+            }
+        }
+        scores
+    }
+}
+
+/// The share of a reranked score that stays with the first ranking, which knows of threads and dates.
+const FIRST_RANKING: f32 = 0.5;
+
+/// Orders hits again by how well a cross-encoder finds that each answers.
+pub fn rerank<T>(hits: &mut Vec<T>, answers: &[f32], score: impl Fn(&mut T) -> &mut f32) {
+    let mut scored: Vec<_> = (hits.drain(..).zip(answers))
+        .map(|(mut hit, answers)| {
+            let score = score(&mut hit);
+            *score = FIRST_RANKING * *score + (1.0 - FIRST_RANKING) * answers;
+            (*score, hit)
+        })
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    hits.extend(scored.into_iter().map(|(_, hit)| hit));
 }

@@ -1,15 +1,15 @@
 //! Which parts of a claim are searched.
 
-use std::ops::Range;
-
-use crate::{Claim, Envelope, attachment::SEARCHED_TEXT, text};
+use super::{Traits, filter};
+use crate::{Blind, Claim, Envelope, attachment::SEARCHED_TEXT, conflict::Statement, ontology, text};
 
 /// Where a passage lies: in the claim's own text, or in the text of one of its attachments.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     pub attachment: Option<usize>,
-    /// In bytes.
-    pub span: Range<usize>,
+    /// Among the passages of that text.
+    pub number: usize,
+    pub passage: text::Passage,
 }
 
 /// Each passage, with all the texts whose words count as its own. `extracts` has the text of each attachment.
@@ -20,23 +20,52 @@ pub fn passages<'a>(claim: &'a Claim, envelope: &Envelope, extracts: &'a [String
         return Vec::new();
     }
     let (mut passages, mut room) = (Vec::new(), SEARCHED_TEXT);
-    for span in text::passages(&claim.text) {
-        let names = claim.attachments.iter().map(|file| &file.name);
-        let labels = claim.tags.iter().chain(&claim.entities).chain(names).filter(|_| passages.is_empty());
-        let texts = claim.title.iter().chain(labels).map(String::as_str).chain([&claim.text[span.clone()]]).collect();
-        passages.push((Place { attachment: None, span }, texts));
-    }
-    for (number, extract) in extracts.iter().enumerate() {
-        let searched = &extract[..extract.floor_char_boundary(room)];
-        room -= searched.len();
-        let spans = text::passages(searched).into_iter().filter(|span| !searched[span.clone()].trim().is_empty());
-        passages
-            .extend(spans.map(|span| (Place { attachment: Some(number), span: span.clone() }, vec![&searched[span]])));
+    let texts =
+        [(None, &claim.text)].into_iter().chain(extracts.iter().enumerate().map(|(file, text)| (Some(file), text)));
+    for (attachment, whole) in texts.filter(|(_, whole)| !whole.trim().is_empty()) {
+        for (number, passage) in text::passages(whole).into_iter().enumerate() {
+            let Some(left) = room.checked_sub(passage.span.len()) else { return passages };
+            room = left;
+            let above = passage.headings.iter().filter(|heading| heading.start < passage.span.start);
+            let mut words: Vec<_> = above.chain([&passage.span]).map(|span| &whole[span.clone()]).collect();
+            words.extend(claim.title.as_deref().filter(|_| attachment.is_none()));
+            if passages.is_empty() {
+                let names = claim.attachments.iter().map(|file| &file.name);
+                words.extend(claim.tags.iter().chain(&claim.entities).chain(names).map(String::as_str));
+            }
+            passages.push((Place { attachment, number, passage }, words));
+        }
     }
     passages
 }
 
-/// The text whose vector stands for a passage.
-pub fn meaning(claim: &Claim, passage: &str) -> String {
-    claim.title.as_ref().map_or_else(|| passage.to_owned(), |title| format!("{title}\n{passage}"))
+/// The text whose vector stands for a passage of `whole`.
+pub fn meaning(claim: &Claim, whole: &str, passage: &text::Passage) -> String {
+    let nearest = passage.headings.last().filter(|heading| heading.start < passage.span.start);
+    let parts = nearest.into_iter().chain([&passage.span]).filter_map(|span| whole.get(span.clone()));
+    claim.title.as_deref().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
+}
+
+/// `term` blinds a word, and `facet` any other value.
+pub fn traits(
+    claim: &Claim,
+    envelope: &Envelope,
+    subject: Blind,
+    term: impl Fn(&str) -> Blind,
+    facet: impl Fn(&str) -> Blind,
+) -> Traits {
+    let thread = claim.thread.as_ref().map(|thread| serde_json::json!(["thread", claim.subject, thread]).to_string());
+    let speaker = thread.as_ref().and_then(|_| text::speaker(&claim.text));
+    // What was said or done at some time, or stands for a file, cannot be contradicted by another of its sort.
+    let is_record = speaker.is_some() || envelope.is_a(&ontology::episode()) || !claim.attachments.is_empty();
+    Traits {
+        subject,
+        asks: thread.is_some() && claim.text.contains(['?', '？', '؟']),
+        thread: thread.map_or(Blind::NONE, |thread| facet(&thread)),
+        speaker: speaker
+            .and_then(|name| text::query_terms(name).first().map(|first| term(first)))
+            .unwrap_or(Blind::NONE),
+        facets: filter::facets(claim, envelope).iter().map(|value| facet(value)).collect(),
+        statement: if is_record { None } else { Statement::of(&claim.text, term) },
+    }
 }

@@ -22,7 +22,7 @@ fn assert_found(cases: &[(&str, &str)]) {
 }
 
 fn cut(text: &str) -> Vec<&str> {
-    passages(text).into_iter().map(|range| &text[range]).collect()
+    windows::windows(text).into_iter().map(|range| &text[range]).collect()
 }
 
 #[test]
@@ -228,10 +228,10 @@ proptest! {
     #[test]
     fn passages_cover_the_text_in_order(text in any_text(300)) {
         let mut covered = 0;
-        for range in passages(&text) {
+        for range in windows::windows(&text) {
             prop_assert!(covered <= range.start && range.start < range.end);
             prop_assert!(text[covered..range.start].trim().is_empty());
-            prop_assert_eq!(passages(&text[range.clone()]).len(), 1);
+            prop_assert_eq!(windows::windows(&text[range.clone()]).len(), 1);
             covered = range.end;
         }
         prop_assert!(text[covered..].trim().is_empty());

@@ -44,7 +44,7 @@ fn push_whole_and_parts(word: &str, joints: &[&[char]], out: &mut Vec<String>) {
 
 /// The word folded and without its joints, so that `get_user`, `getUser` and `get-user` are one term. A dot stays
 /// between digits, where it keeps 1.23 from 12.3.
-fn joined(word: &str) -> String {
+pub fn joined(word: &str) -> String {
     let mut whole = String::with_capacity(word.len());
     for piece in word.split(|c: char| c.is_ascii_punctuation() && c != ',') {
         let digit = |c: char| c.is_ascii_digit();
@@ -81,7 +81,7 @@ fn humps(word: &str) -> Vec<&str> {
     humps
 }
 
-fn term(folded: String) -> String {
+pub fn term(folded: String) -> String {
     if folded.len() > LONGEST_TERM {
         return bounded(folded);
     }

@@ -126,7 +126,11 @@ fn copies(erasure: &Erasure, objects_are_gone: bool, in_lake: Seq, oldest_key: i
     vec![
         class("data_keys", done, "Each memory's wrapped data key."),
         class("content", done, "Sealed text, fields and reasons."),
-        class("index", done, "Search terms, vectors, filter values and duplicate hashes."),
+        class(
+            "index",
+            done,
+            "Search terms, vectors, filter values and duplicate hashes. A server drops its copy of them before its next search there, or else within 30 idle minutes.",
+        ),
         class(
             "attachments",
             if objects_are_gone { done } else { Pending },

@@ -17,7 +17,17 @@ use crate::{
 
 impl<A: Action> Session<A> {
     pub fn me(&self) -> Result<Me> {
-        Ok(Me { tenant: self.tenant_name()?, tenant_id: self.tenant, key: self.key_view(self.permit.key()) })
+        Ok(Me {
+            home: self
+                .permit
+                .home(self.directory(), None)
+                .ok()
+                .map(|home| home.name.clone())
+                .filter(|home| *home != oml_domain::Workarea::root()),
+            tenant: self.tenant_name()?,
+            tenant_id: self.tenant,
+            key: self.key_view(self.permit.key()),
+        })
     }
 
     pub(crate) fn tenant_name(&self) -> Result<Name> {

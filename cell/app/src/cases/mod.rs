@@ -2,12 +2,17 @@
 
 mod attachments;
 mod audit;
+mod brief;
 mod certificate;
+mod conflicts;
+mod episodes;
 mod erasures;
 mod evidence;
 mod keys;
 mod paging;
+mod passages;
 mod proposals;
+mod ranking;
 mod read;
 mod recall;
 mod remember;
@@ -15,7 +20,9 @@ mod reports;
 mod retirement;
 mod rotation;
 mod serve;
+mod similar;
 mod simulations;
+mod trace;
 mod upkeep;
 mod verdict;
 mod view;

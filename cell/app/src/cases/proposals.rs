@@ -52,6 +52,7 @@ impl<A: Action> Session<A> {
             Act::Transition { workarea, to } => wire::Act::Transition { workarea, to },
             Act::WorkareaEdge { source, relation, target } => wire::Act::WorkareaEdge { source, relation, target },
             Act::Edge { source, relation, target } => wire::Act::Edge { source, relation, target },
+            Act::SubKind { workarea, name, parent } => wire::Act::SubKind { workarea, name, parent },
             Act::Dispute { memory } => wire::Act::Dispute { memory },
             Act::Restore { memory } => wire::Act::Restore { memory },
             Act::Erasure { order } => {

@@ -4,7 +4,7 @@ use oml_api::{
     Page,
     memories::{Memory, MemoryQuery, WorkQuery},
 };
-use oml_domain::{MemoryId, MemoryState, Name, Refusal, Seq, admission, can, claim};
+use oml_domain::{MemoryId, MemoryState, Name, Refusal, Seq, Tier, admission, can, claim};
 
 use super::paging::{bad_cursor, cursor, page, page_size};
 use crate::{
@@ -65,14 +65,19 @@ impl Session<can::Read> {
         let Page { items, next } =
             page(rows, size, |row| format!("{}.{}", row.memory.workarea, row.memory.written.seq));
         self.log_read(&*connection, ReadPath::List, ids(&items)).await?;
-        Ok(Page { items: items.iter().map(|row| self.view(row)).collect::<Result<_>>()?, next })
+        Ok(Page { items: self.views(&*connection, &items).await?, next })
     }
 }
 
 impl Session<can::Write> {
     /// The caller's claims that are not served, newest first, with what reviewers said.
     pub async fn my_work(&self, query: WorkQuery) -> Result<Page<Memory>> {
+        let working = match query.tier {
+            None | Some(Tier::Working) => query.tier.is_some(),
+            Some(_) => return Err(Refusal::invalid("`tier` can only be `working`.").into()),
+        };
         let states = match query.state {
+            None if working => &[MemoryState::Held],
             None => &MemoryState::UNSERVED[..],
             Some(ref state) if MemoryState::UNSERVED.contains(state) => std::slice::from_ref(state),
             Some(_) => {
@@ -83,7 +88,7 @@ impl Session<can::Write> {
         let (size, before) = (page_size(query.limit)?, cursor(query.cursor.as_deref())?);
         let scope = self.permit.scope(self.directory(), query.workarea.as_ref())?;
         let connection = self.connect().await?;
-        let rows = connection.own(&scope, states, before, size + 1).await?;
+        let rows = connection.own(&scope, states, working, before, size + 1).await?;
         let Page { items, next } = page(rows, size, |row| row.memory.written.seq.to_string());
         self.log_read(&*connection, ReadPath::List, ids(&items)).await?;
         Ok(Page { items: self.histories(&*connection, &items).await?, next })

@@ -12,7 +12,7 @@ use oml_domain::{
     Claim, MemoryId, Name, Permit, Refusal,
     admission::{self, Admission, Draft},
     attachment::{Attachment, Citation, FileDigest, no_file},
-    can, limits,
+    can, limits, ontology,
 };
 use uuid::Uuid;
 
@@ -121,7 +121,8 @@ impl Session<can::Write> {
             let FileFacts { size, ref media_type, reviewed, .. } = source.facts;
             Attachment { digest: cited.digest, name: cited.name, size, media_type: media_type.clone(), reviewed }
         });
-        let (claim, envelope) = item.split();
+        let (claim, mut envelope) = item.split();
+        envelope.kind_of = ontology::above(self.directory(), &workarea, &envelope.kind)?;
         let mut claim = Claim { attachments: attachments.collect(), ..claim }.normalized()?;
         if let Some(subject) = &self.subject {
             claim.pin_to(subject)?;

@@ -8,31 +8,20 @@ use oml_api::{
     memories::Memory,
     reviews::{NextReviews, Serve},
 };
-use oml_domain::{
-    Blind, MemoryId, MemoryState, Name, ReadScope, ServeId,
-    attachment::Attachment,
-    can, limits,
-    recall::{Spot, bm25, fuse},
-    review, text,
-};
+use oml_domain::{MemoryId, MemoryState, ReadScope, ServeId, attachment::Attachment, can, limits, review, text};
 use uuid::Uuid;
 
 use crate::{
     Result, Session,
     index::Extracts,
-    ports::{Conditions, Connection, ReadPath, Row, Wanted},
+    ports::{Connection, ReadPath, Row, Wanted},
 };
 
 /// How many sources are shown with a claim. The rest are there by id.
 const SOURCES: usize = 16;
-const SIMILAR: usize = 3;
+
 /// How much of a source or a neighbour is shown.
-const EXCERPT_TOKENS: usize = 300;
-/// The search for neighbours is bounded: this many of a claim's terms, and this many postings of each.
-const TERMS: usize = 48;
-const POSTINGS: usize = 128;
-/// The bound for a claim whose terms are nearly all too common for that.
-const MORE_POSTINGS: usize = 4096;
+pub const EXCERPT_TOKENS: usize = 300;
 /// How much of an attachment's text comes with a serve.
 const EXTRACT_TOKENS: usize = 2000;
 
@@ -49,9 +38,11 @@ impl Session<can::Review> {
         let held = rows.iter().filter(|row| row.memory.state == MemoryState::Held);
         let held: HashMap<_, _> = held.map(|row| (row.memory.id, row)).collect();
         let mut leases: Vec<_> = leases.into_iter().filter(|lease| held.contains_key(&lease.memory)).collect();
-        let memories = leases.iter().map(|lease| self.view(held[&lease.memory])).collect::<Result<Vec<_>>>()?;
-        let (related, mut similar) =
-            tokio::try_join!(self.related(&*connection, &memories), self.similar(&*connection, &memories))?;
+        let memories = self.views(&*connection, Vec::from_iter(leases.iter().map(|lease| held[&lease.memory]))).await?;
+        drop(connection);
+        let mut similar = self.similar(&memories, &held).await?;
+        let connection = self.connect().await?;
+        let related = self.related(&*connection, &memories).await?;
 
         let mut serves = Vec::with_capacity(leases.len());
         for (lease, memory) in leases.iter_mut().zip(memories) {
@@ -77,8 +68,13 @@ impl Session<can::Review> {
                 approvals_needed: policy.approvals.into(),
                 memory,
             };
-            lease.shown =
-                serve.replaces.iter().chain(&serve.lineage).chain(&serve.similar).map(|shown| shown.id).collect();
+            lease.shown = serve
+                .replaces
+                .iter()
+                .chain(&serve.lineage)
+                .chain(serve.similar.iter().map(|one| &one.memory))
+                .map(|shown| shown.id)
+                .collect();
             serves.push(serve);
         }
         let read: Vec<_> = leases.iter().flat_map(|lease| lease.shown.iter().chain([&lease.memory])).copied().collect();
@@ -135,48 +131,8 @@ impl Session<can::Review> {
         let ids: HashSet<_> = claims.iter().flat_map(|claim| sources(claim).chain(claim.supersedes)).collect();
         let rows = connection.contents(&Vec::from_iter(ids)).await?;
         let state = self.state(&rows);
-        let visible = rows.iter().filter(|row| self.permit.sees(&state, &row.memory));
-        visible.map(|row| Ok((row.memory.id, self.view(row)?))).collect()
-    }
-
-    /// Each claim's nearest promoted neighbours by words. The claims of one workarea share one read of the index.
-    async fn similar(&self, connection: &dyn Connection, claims: &[Memory]) -> Result<HashMap<MemoryId, Vec<Memory>>> {
-        let mut workareas: HashMap<&Name, Vec<(&Memory, Vec<Blind>)>> = HashMap::new();
-        for claim in claims {
-            let terms = text::query_terms(text::prefix_within(&claim.claim.text, EXCERPT_TOKENS));
-            let terms = terms.iter().take(TERMS).map(|term| self.keyring.term(term)).collect();
-            workareas.entry(&claim.workarea).or_default().push((claim, terms));
-        }
-        let (conditions, mut similar) =
-            (Conditions { valid_at: self.permit.now(), ..Conditions::default() }, HashMap::new());
-        for (workarea, claims) in workareas {
-            let scope = self.permit.scope_at(self.directory(), workarea)?;
-            let terms = Vec::from_iter(claims.iter().flat_map(|(_, terms)| terms).copied().collect::<HashSet<_>>());
-            let (totals, mut postings) = tokio::try_join!(
-                connection.totals(&scope),
-                connection.postings(&scope, &conditions, &terms, Some(POSTINGS))
-            )?;
-            let is_rare = |term: &&Blind| postings.get(term).is_some_and(|found| found.postings.len() < POSTINGS);
-            let vague = claims
-                .iter()
-                .filter(|(_, terms)| terms.iter().filter(is_rare).count() < 2)
-                .flat_map(|(_, terms)| terms);
-            let common: HashSet<_> =
-                vague.filter(|term| postings.contains_key(term) && !is_rare(term)).copied().collect();
-            postings
-                .extend(connection.postings(&scope, &conditions, &Vec::from_iter(common), Some(MORE_POSTINGS)).await?);
-            let nearest =
-                |terms: &[Blind]| fuse(bm25(totals, terms.iter().filter_map(|term| postings.get(term))), &[], SIMILAR);
-            let nearest: Vec<_> = claims.iter().map(|(claim, terms)| (claim.id, nearest(terms))).collect();
-            let spots: HashSet<Spot> = nearest.iter().flat_map(|(_, ranked)| ranked).map(|(spot, _)| *spot).collect();
-            let found = connection.fetch(&scope, &conditions, &Vec::from_iter(spots)).await?;
-            let found = found.iter().map(|found| Ok((found.spot, excerpt(&self.view(&found.row)?))));
-            let found: HashMap<_, _> = found.collect::<Result<_>>()?;
-            for (claim, ranked) in nearest {
-                similar.insert(claim, ranked.iter().filter_map(|(spot, _)| found.get(spot).cloned()).collect());
-            }
-        }
-        Ok(similar)
+        let visible: Vec<_> = rows.iter().filter(|row| self.permit.sees(&state, &row.memory)).collect();
+        Ok(self.views(connection, visible).await?.into_iter().map(|memory| (memory.id, memory)).collect())
     }
 }
 
@@ -184,7 +140,7 @@ fn sources(memory: &Memory) -> impl Iterator<Item = MemoryId> {
     memory.envelope.derives_from.iter().copied().take(SOURCES)
 }
 
-fn excerpt(memory: &Memory) -> Memory {
+pub fn excerpt(memory: &Memory) -> Memory {
     let mut excerpt = memory.clone();
     excerpt.shorten(EXCERPT_TOKENS);
     excerpt

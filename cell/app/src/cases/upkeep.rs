@@ -1,6 +1,6 @@
 //! Work that time brings, not a request. Each part is decided again under the head's lock, so any replica may do it.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -35,6 +35,7 @@ impl Cell {
                 if let Err(error) = self.tend_all().await {
                     tracing::warn!(%error, "cannot list the tenants");
                 }
+                self.library.sweep();
                 self.limiter.iter().for_each(|limiter| limiter.retain_recent());
             }
         };
@@ -104,16 +105,21 @@ impl Cell {
 /// Where to look for claims that were held too long, and for memories whose lifetime is over.
 fn overdue(directory: &Directory, now: Timestamp) -> Vec<Selection> {
     let (ago, mut selections) = (|seconds| now.minus(Duration::from_secs(seconds)), Vec::new());
+    let held = |workareas, ttl, working| Selection {
+        workareas: Some(workareas),
+        state: Some(MemoryState::Held),
+        held_until: Some((ago(ttl), working)),
+        ..Selection::default()
+    };
+    // Every workarea has a lifetime for working memories, and nearly all have the same.
+    let mut working = BTreeMap::<_, Vec<_>>::new();
     for workarea in directory.workareas() {
         let (here, policy) =
             (|| Selection { workareas: Some(vec![workarea.name.clone()]), ..Selection::default() }, &workarea.policy);
         if policy.held_ttl > 0 {
-            selections.push(Selection {
-                state: Some(MemoryState::Held),
-                held_until: Some(ago(policy.held_ttl)),
-                ..here()
-            });
+            selections.push(held(vec![workarea.name.clone()], policy.held_ttl, false));
         }
+        working.entry(policy.working_ttl).or_default().push(workarea.name.clone());
         for (class, lifetime) in &policy.retention {
             selections.push(Selection {
                 retention: Some((class.clone(), ago(lifetime.seconds))),
@@ -122,6 +128,7 @@ fn overdue(directory: &Directory, now: Timestamp) -> Vec<Selection> {
             });
         }
     }
+    selections.extend(working.into_iter().map(|(ttl, workareas)| held(workareas, ttl, true)));
     selections
 }
 

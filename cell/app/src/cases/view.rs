@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use oml_api::memories::{Memory, Step};
-use oml_domain::{Action, Actor, Fence, MemoryId, Name, Refusal, Seq, Timestamp, can};
+use oml_api::memories::{Link, Memory, Step};
+use oml_domain::{Action, Actor, Envelope, Fence, MemoryId, Name, Refusal, Seq, Timestamp, can};
 use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{
     Error, Result, Session,
-    ports::{Connection, Facts, Read, ReadPath, Row},
+    ports::{Connection, Facts, Read, ReadPath, Row, Wanted},
 };
 
 /// What every journal entry has, whatever its type.
@@ -55,7 +55,32 @@ impl<A: Action> Session<A> {
             .await
     }
 
-    /// An erased memory has no content, and so comes out as a tombstone.
+    /// The memories, each with those of its sources and edges that the caller may read.
+    pub(crate) async fn views<'a>(
+        &self,
+        facts: &dyn Facts,
+        rows: impl IntoIterator<Item = &'a Row>,
+    ) -> Result<Vec<Memory>> {
+        let rows = Vec::from_iter(rows);
+        let mut wanted = Wanted::default();
+        for Row { memory, .. } in &rows {
+            wanted.memories.extend(
+                memory.origin.envelope.derives_from.iter().chain(memory.ratified_edges().map(|edge| &edge.target)),
+            );
+        }
+        let state = self.state(&facts.memories(&wanted).await?);
+        let linked = |row: &Row| {
+            let (record, mut memory) = (&row.memory, self.view(row)?);
+            let is_seen = |id: &MemoryId| self.permit.memory_in(&state, *id, Some(&record.workarea)).is_ok();
+            memory.envelope.derives_from.extend(record.origin.envelope.derives_from.iter().copied().filter(is_seen));
+            let edges = record.ratified_edges().filter(|edge| is_seen(&edge.target));
+            memory.edges.extend(edges.map(|edge| Link { relation: edge.relation, target: edge.target }));
+            Ok(memory)
+        };
+        rows.into_iter().map(linked).collect()
+    }
+
+    /// Without its sources and edges. An erased memory has no content, and so comes out as a tombstone.
     pub(crate) fn view(&self, Row { memory, content, .. }: &Row) -> Result<Memory> {
         Ok(Memory {
             id: memory.id,
@@ -68,11 +93,13 @@ impl<A: Action> Session<A> {
                 .map(|content| self.keyring.open(memory.id, content))
                 .transpose()?
                 .unwrap_or_default(),
-            envelope: memory.origin.envelope.clone(),
+            envelope: Envelope { derives_from: Vec::new(), ..memory.origin.envelope.clone() },
             supersedes: memory.origin.supersedes,
             superseded_by: memory.successor.map(|(id, _)| id),
             simulation: memory.origin.simulation,
             self_signed: memory.fence == Fence::SELF_SIGNED,
+            edges: Vec::new(),
+            disputed: memory.is_shelved() && !memory.disputes.is_empty(),
             truncated: false,
             history: Vec::new(),
         })
@@ -82,7 +109,8 @@ impl<A: Action> Session<A> {
     pub(crate) async fn histories(&self, facts: &dyn Facts, rows: &[Row]) -> Result<Vec<Memory>> {
         let ids: Vec<_> = rows.iter().map(|row| row.memory.id).collect();
         let seqs: Vec<Seq> = rows.iter().flat_map(|row| &row.memory.entries).copied().collect();
-        let (entries, notes) = tokio::try_join!(facts.entries(&seqs), facts.notes(&ids))?;
+        let (entries, notes, memories) =
+            tokio::try_join!(facts.entries(&seqs), facts.notes(&ids), self.views(facts, rows))?;
         let entries: HashMap<_, _> = entries.into_iter().map(|entry| (entry.seq, entry.event)).collect();
         let notes: HashMap<_, _> = notes.iter().map(|note| ((note.memory, note.seq), note)).collect();
 
@@ -97,12 +125,12 @@ impl<A: Action> Session<A> {
             Ok(Step { seq, at, event, by, reason: reason.transpose()? })
         };
         let governs = self.for_action::<can::Govern>().is_ok();
-        let with_history = |row: &Row| {
+        let with_history = |(row, memory): (&Row, Memory)| {
             let mut history: Vec<_> = row.memory.entries.iter().map(|seq| step(row, *seq)).collect::<Result<_>>()?;
             // The reason for a dispute is an agent's text that nobody has reviewed, so other agents are not given it.
             history.retain(|step| governs || !step.event.starts_with("proposal."));
-            Ok(Memory { history, ..self.view(row)? })
+            Ok(Memory { history, ..memory })
         };
-        rows.iter().map(with_history).collect()
+        rows.iter().zip(memories).map(with_history).collect()
     }
 }

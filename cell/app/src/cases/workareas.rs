@@ -5,7 +5,7 @@ use oml_api::{
     Page, Paging,
     workareas::{Crew, NewWorkarea, Workarea, WorkareaEdge},
 };
-use oml_domain::{Action, Event, Name, Permit, PolicyChange, Refusal, can, claim, key, workarea};
+use oml_domain::{Action, Event, Name, Permit, PolicyChange, Refusal, can, claim, key, ontology, workarea};
 use uuid::Uuid;
 
 use super::paging::{cursor, page, page_size};
@@ -32,6 +32,9 @@ impl<A: Action> Session<A> {
                 charter: crew.charter.map(|id| names.of(id.uuid())),
                 manager: crew.manager.map(|id| names.of(id.uuid())),
             }),
+            kinds: (ontology::sub_kinds(self.directory(), &workarea.name).into_iter())
+                .filter_map(|(kind, above)| Some((kind.clone(), above.first()?.clone())))
+                .collect(),
             edges: edges
                 .map(|(relation, target)| WorkareaEdge { relation: *relation, target: target.clone() })
                 .collect(),

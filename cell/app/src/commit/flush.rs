@@ -33,7 +33,7 @@ impl Work {
                 }
                 (before, after) => {
                     batch.unshelved.extend(before.map(|_| memory.written.seq));
-                    entering.extend(after.map(|shelf| (id, shelf)));
+                    entering.extend(after.map(|_| id));
                 }
             }
             batch.memories.push(memory);
@@ -69,8 +69,8 @@ impl Work {
 
     /// Adds the rows that take a memory's key to make: sealed reasons, and terms that were not worked out before.
     /// A memory whose key is gone gets neither.
-    async fn open_contents(&mut self, entering: Vec<(MemoryId, Shelf)>, batch: &mut Batch) -> Result<()> {
-        let unprepared: Vec<_> = entering.iter().map(|(id, _)| *id).filter(|id| !self.words.contains_key(id)).collect();
+    async fn open_contents(&mut self, entering: Vec<MemoryId>, batch: &mut Batch) -> Result<()> {
+        let unprepared: Vec<_> = entering.iter().copied().filter(|id| !self.words.contains_key(id)).collect();
         let needed: HashSet<_> = unprepared.iter().copied().chain(self.reasons.iter().map(|(id, ..)| *id)).collect();
         let new = batch.contents.iter().filter(|(id, ..)| needed.contains(id)).map(Clone::clone);
         let stored = self.transaction.contents(&Vec::from_iter(needed.iter().copied())).await?;
@@ -84,13 +84,13 @@ impl Work {
                 batch.notes.push(self.keyring.data_key(id, content)?.seal_note(seq, &reason));
             }
         }
-        for (id, shelf) in entering {
+        for id in entering {
             let words = match (self.words.remove(&id), contents.get(&id)) {
                 (Some(words), _) => words,
                 (None, Some(content)) => extracts.words(&self.keyring, self.memory(id)?, content)?,
                 (None, None) => continue,
             };
-            batch.shelved.push(index::document(self.memory(id)?, shelf, words));
+            batch.shelved.extend(index::document(self.memory(id)?, words));
         }
         Ok(())
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use aws_lc_rs::hmac;
-use oml_domain::{Blind, Claim, Digest, Envelope, Fingerprint, Labels, MemoryId, TenantId, attachment::FileDigest};
+use oml_domain::{
+    Blind, Claim, Digest, Envelope, Fingerprint, Labels, MemoryId, TenantId, attachment::FileDigest, recall,
+};
 use serde::Serialize;
 use uuid::Uuid;
 use zeroize::Zeroizing;
@@ -169,8 +171,13 @@ impl Keyring {
         self.blind("term", term)
     }
 
-    pub fn facets(&self, facets: &[String]) -> Vec<Blind> {
-        facets.iter().map(|facet| self.blind("facet", facet)).collect()
+    pub fn facet(&self, facet: &str) -> Blind {
+        self.blind("facet", facet)
+    }
+
+    pub fn traits(&self, claim: &Claim, envelope: &Envelope) -> recall::Traits {
+        let subject = self.subject(claim.subject.as_deref());
+        recall::traits(claim, envelope, subject, |term| self.term(term), |facet| self.facet(facet))
     }
 
     pub fn subject(&self, subject: Option<&str>) -> Blind {

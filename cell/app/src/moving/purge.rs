@@ -49,6 +49,7 @@ impl Cell {
         transaction.take_time().await?;
         self.objects.clear(tenant, markers_before).await?;
         self.keyrings.forget(tenant);
+        self.library.forget(tenant);
         self.snapshots.invalidate(&tenant);
         transaction.discard_all().await
     }

@@ -21,7 +21,8 @@ pub struct Selection {
     /// Only those that are held or in the search index.
     pub in_play: bool,
     pub written_before: Option<Seq>,
-    pub held_until: Option<Timestamp>,
+    /// Held no later than this: the working memories, or the others.
+    pub held_until: Option<(Timestamp, bool)>,
     /// Of this retention class, and written no later than this.
     pub retention: Option<(Name, Timestamp)>,
 }

@@ -56,6 +56,21 @@ pub trait Kms: Send + Sync {
 pub trait Embedder: Send + Sync {
     /// Names the vector space. Vectors of two spaces are never compared.
     fn fingerprint(&self) -> &str;
-    /// Blocks, and keeps one core busy.
+    /// Blocks.
     fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>>;
+    /// A rough vector for a query's words and their weights, if there is a way to one that costs next to nothing.
+    fn sketch(&self, _words: &[(&str, f32)]) -> Option<Vec<f32>> {
+        None
+    }
+    /// How many queries it can embed side by side.
+    fn at_once(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
+    }
+}
+
+/// Reads a query together with each passage.
+#[async_trait]
+pub trait Reranker: Send + Sync {
+    /// How well each passage answers, from 0 to 1.
+    async fn scores(&self, query: String, passages: Vec<String>) -> Result<Vec<f32>>;
 }

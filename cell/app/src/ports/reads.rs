@@ -14,6 +14,8 @@ pub enum ReadPath {
     Get,
     List,
     Recall,
+    Brief,
+    Trace,
     Serve,
     Attachment,
     Export,

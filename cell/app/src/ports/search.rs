@@ -1,56 +1,65 @@
-//! The store: searching the index.
-
-use std::collections::HashMap;
+//! The store: the search index, as servers load it, and the memories that a search has found.
 
 use async_trait::async_trait;
 use oml_domain::{
-    Blind, ReadScope, Timestamp,
-    recall::{Place, Postings, Spot, Totals},
+    MemoryId, ReadScope, Seq,
+    recall::{Card, Part, Place, Spot, Terms},
 };
 
 use super::Row;
 use crate::Result;
 
-/// What a memory must satisfy to be a hit, beyond being in scope.
-#[derive(Clone, Default)]
-pub struct Conditions {
-    pub valid_at: Timestamp,
-    /// `None` for what is promoted now.
-    pub as_of: Option<Timestamp>,
-    pub subject: Option<Blind>,
-    pub facets: Vec<Blind>,
-    pub occurred_after: Option<Timestamp>,
-    pub occurred_before: Option<Timestamp>,
+/// A state of a tenant's index.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Edition {
+    /// It changes whenever versions may have been used again: with a rebuild, a move, a restore or a failover.
+    pub era: String,
+    /// It rises with every change, in the order of their commits.
+    pub version: i64,
 }
+
+/// A place among one part's memories, which are in the order of the version that last changed them.
+#[derive(Clone, Copy, Default)]
+pub struct Since {
+    pub version: i64,
+    pub doc: Seq,
+}
+
+/// A memory of one of the parts that were asked for.
+pub struct Listed {
+    /// Which of them.
+    pub part: usize,
+    pub version: i64,
+    pub card: Card,
+    pub passages: usize,
+}
+
+/// A passage's terms, and its vector if it has one of this server's embedder.
+pub type Indexed = (Terms, Option<Vec<f32>>);
 
 /// A memory with its content, and where in it a passage lies.
 pub struct Found {
     pub spot: Spot,
-    pub place: Place,
+    /// `None` for steering, which has no passages.
+    pub place: Option<Place>,
     pub row: Row,
 }
 
 #[async_trait]
 pub trait Search: Send + Sync {
-    async fn totals(&self, scope: &ReadScope) -> Result<Totals>;
-    /// Each term's postings: all of them, or at most `most`, the newer first.
-    async fn postings(
-        &self,
-        scope: &ReadScope,
-        conditions: &Conditions,
-        terms: &[Blind],
-        most: Option<usize>,
-    ) -> Result<HashMap<Blind, Postings>>;
-    /// The nearest passages, with their cosines.
-    async fn nearest(
-        &self,
-        scope: &ReadScope,
-        conditions: &Conditions,
-        vector: &[f32],
-        limit: usize,
-    ) -> Result<Vec<(Spot, f32)>>;
-    /// Those of the spots that are still in scope and meet the conditions, in no order.
-    async fn fetch(&self, scope: &ReadScope, conditions: &Conditions, spots: &[Spot]) -> Result<Vec<Found>>;
-    /// The steering that is in force, with content, in the order of its promotion.
-    async fn steering(&self, scope: &ReadScope, conditions: &Conditions) -> Result<Vec<Row>>;
+    async fn edition(&self) -> Result<Edition>;
+    /// The memories that have left the index after one version and up to another, each with the version in which it did.
+    async fn departures(&self, after: i64, up_to: i64) -> Result<Vec<(i64, Seq)>>;
+    /// The first memories after a place in each part, part by part.
+    async fn listed(&self, parts: &[(&Part, Since)], limit: usize) -> Result<Vec<Listed>>;
+    /// The passages of these memories, in order.
+    async fn indexed(&self, docs: &[Seq]) -> Result<Vec<(Seq, Indexed)>>;
+    /// Those of the spots that are still in scope and in the index, in no order.
+    async fn fetch(&self, scope: &ReadScope, spots: &[Spot]) -> Result<Vec<Found>>;
+    /// Steering with content, in the order of its promotion: what is promoted, or also what it has replaced.
+    async fn steering(&self, scope: &ReadScope, with_replaced: bool) -> Result<Vec<Row>>;
+    /// Those of the memories that are in scope and in the index, with content, as they were written.
+    async fn shelved(&self, scope: &ReadScope, ids: &[MemoryId]) -> Result<Vec<Row>>;
+    /// The same, of the memories that derive from these or have a ratified edge to one, up to `limit`.
+    async fn linked(&self, scope: &ReadScope, ids: &[MemoryId], limit: usize) -> Result<Vec<Row>>;
 }

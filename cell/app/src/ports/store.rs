@@ -137,6 +137,8 @@ pub struct Wanted {
     pub memories: HashSet<MemoryId>,
     /// These, and all that they descend from.
     pub lineages: HashSet<MemoryId>,
+    /// The memories that derive directly from these.
+    pub children: HashSet<MemoryId>,
     /// The held corrections of these.
     pub corrections: HashSet<MemoryId>,
     /// The held and promoted memories of a workarea that have this fingerprint.
@@ -180,15 +182,16 @@ pub struct Backlog {
 pub trait Lists: Send + Sync {
     /// Promoted memories with content, by workarea and then as written.
     async fn promoted(&self, scope: &ReadScope, after: Option<(Name, Seq)>, limit: usize) -> Result<Vec<Row>>;
-    /// The scope's principal's own memories in these states, with content, newest first.
+    /// The scope's principal's own memories in these states, with content, newest first: the working ones, or the others.
     async fn own(
         &self,
         scope: &ReadScope,
         states: &[MemoryState],
+        working: bool,
         before: Option<Seq>,
         limit: usize,
     ) -> Result<Vec<Row>>;
-    /// How many held memories the scope's principal has, counted up to `most`.
+    /// How many claims of the scope's principal await review, counted up to `most`.
     async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64>;
     async fn backlog(&self, scope: &ReadScope) -> Result<Backlog>;
     async fn journal(&self, permit: &Permit<can::Audit>, after: Seq, limit: usize) -> Result<Vec<JournalRow>>;

@@ -2,8 +2,10 @@
 
 use async_trait::async_trait;
 use oml_domain::{
-    Blind, FileId, KeyId, Labels, Listing, Memory, MemoryId, PrincipalId, Seq, ServeId, Shelf, Timestamp,
-    erasure::Erasure, proposal::Proposal, recall::Place,
+    Blind, FileId, KeyId, Labels, Listing, Memory, MemoryId, PrincipalId, Seq, ServeId, Timestamp,
+    erasure::Erasure,
+    proposal::Proposal,
+    recall::{Card, Place, Terms, Traits},
 };
 
 use super::{Arrival, Connection, Content, Head, JournalRow, Note, Replay, SealedName, Tenures, Upload, WrappedKeys};
@@ -84,27 +86,14 @@ pub struct Batch {
 
 /// A memory as the search index holds it.
 pub struct Document {
-    pub doc: Seq,
-    pub memory: MemoryId,
-    pub shelf: Shelf,
-    pub steering: bool,
-    pub occurred_at: Timestamp,
-    pub valid_from: Option<Timestamp>,
-    pub valid_until: Option<Timestamp>,
-    pub words: Words,
+    pub card: Card,
+    /// The position of its promotion.
+    pub promoted: Seq,
+    pub passages: Vec<(Place, Terms)>,
 }
 
 /// A claim's searchable content, blinded.
-#[derive(Default)]
 pub struct Words {
-    pub subject: Blind,
-    pub facets: Vec<Blind>,
-    pub passages: Vec<Passage>,
-}
-
-pub struct Passage {
-    pub place: Place,
-    /// Each distinct term, and how often it occurs.
-    pub terms: Vec<(Blind, u16)>,
-    pub length: u16,
+    pub traits: Traits,
+    pub passages: Vec<(Place, Terms)>,
 }

@@ -1,5 +1,6 @@
 //! The text of a Word document.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 use quick_xml::encoding::DecodingReader;
@@ -13,6 +14,7 @@ use super::prose::{Gap, Prose};
 
 /// Of all the parts that are read, unpacked.
 const XML_BYTES: u64 = 256 << 20;
+const STYLES_BYTES: u64 = 4 << 20;
 
 /// The parts that hold text, in the order of reading. A number may follow each name.
 const PARTS: [&str; 8] = [
@@ -39,14 +41,15 @@ pub fn read(file: &[u8], declared: bool, prose: &mut Prose) -> Result {
     if archive.has_duplicate_names() {
         return Err("two parts have the same name".into());
     }
-    let mut room = XML_BYTES;
+    let styles = archive.by_name("word/styles.xml").map(|part| heading_styles(BufReader::new(part.take(STYLES_BYTES))));
+    let (styles, mut room) = (styles.unwrap_or_default(), XML_BYTES);
     for (_, index) in parts {
         let part = archive.by_index(index)?;
         let size = part.size();
         room = room.checked_sub(size).ok_or("the document unpacks to too much")?;
         // One byte more lets the checksum be verified, and shows a size that was understated.
         let mut xml = part.take(size + 1);
-        read_part(BufReader::new(&mut xml), prose)?;
+        read_part(BufReader::new(&mut xml), &styles, prose)?;
         if xml.limit() == 0 {
             return Err("a part is larger than it says".into());
         }
@@ -61,7 +64,34 @@ fn place(name: &[u8]) -> Option<(usize, u32)> {
     Some((PARTS.iter().position(|part| *part == stem)?, name[stem.len()..].parse().unwrap_or(0)))
 }
 
-fn read_part(xml: impl BufRead, prose: &mut Prose) -> Result {
+fn attribute(element: &BytesStart, name: &str) -> Option<String> {
+    let attribute = element.attributes().flatten().find(|attribute| attribute.key.local_name().as_ref() == name)?;
+    Some(attribute.normalized_value(XmlVersion::Explicit1_0).ok()?.into_owned())
+}
+
+fn heading_level(style: &str) -> Option<usize> {
+    style.to_lowercase().strip_prefix("heading")?.trim().parse().ok()
+}
+
+/// The level of each style that is a heading, by its id. Word translates the ids, but not the names.
+fn heading_styles(xml: impl BufRead) -> HashMap<String, usize> {
+    let (mut reader, mut buffer) = (Reader::from_reader(DecodingReader::new(xml)), Vec::new());
+    let (mut levels, mut id) = (HashMap::new(), None);
+    loop {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer) {
+            Ok(Event::Start(element) | Event::Empty(element)) => match element.local_name().as_ref() {
+                "style" => id = attribute(&element, "styleId"),
+                "name" => levels.extend(id.take().zip(attribute(&element, "val").as_deref().and_then(heading_level))),
+                _ => {}
+            },
+            Ok(Event::Eof) | Err(_) => return levels,
+            Ok(_) => {}
+        }
+    }
+}
+
+fn read_part(xml: impl BufRead, styles: &HashMap<String, usize>, prose: &mut Prose) -> Result {
     let mut reader = Reader::from_reader(DecodingReader::new(xml));
     reader.config_mut().expand_empty_elements = true;
     let (mut part, mut buffer) = (Part::default(), Vec::new());
@@ -69,7 +99,15 @@ fn read_part(xml: impl BufRead, prose: &mut Prose) -> Result {
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer)? {
-            Event::Start(element) => part.open(&element, prose)?,
+            Event::Start(element) => {
+                if element.local_name().as_ref() == "pStyle"
+                    && part.cells == 0
+                    && let Some(id) = attribute(&element, "val")
+                {
+                    prose.heading(styles.get(&id).copied().or_else(|| heading_level(&id)).unwrap_or(0));
+                }
+                part.open(&element, prose)?;
+            }
             Event::End(element) => part.close(element.local_name().as_ref(), prose),
             Event::Text(text) => part.text(&text.xml10_content(), prose)?,
             Event::CData(text) => part.text(&text.xml10_content(), prose)?,
@@ -132,7 +170,10 @@ impl Part {
         match (self.repeat, name) {
             (Some(depth), _) if depth == self.depth => self.repeat = None,
             (None, "tc") => self.cells = self.cells.saturating_sub(1),
-            (None, "p") => prose.gap(self.paragraph_gap()),
+            (None, "p") => {
+                prose.heading(0);
+                prose.gap(self.paragraph_gap());
+            }
             (None, "del") => prose.end_aside(),
             _ => {}
         }

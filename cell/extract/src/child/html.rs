@@ -36,10 +36,12 @@ impl Page {
                 self.in_code = matches!(name, b"script" | b"style" | b"noscript" | b"iframe" | b"noembed");
                 self.in_input = name == b"input";
                 self.preformatted += usize::from(keeps_spaces(name));
+                heading(name).into_iter().for_each(|level| prose.heading(level));
                 prose.gap(gap_around(name));
             }
             CallbackEvent::EndTag { name } => {
                 self.in_code = false;
+                heading(name).into_iter().for_each(|_| prose.heading(0));
                 self.preformatted = self.preformatted.saturating_sub(usize::from(keeps_spaces(name)));
                 prose.gap(gap_around(name));
             }
@@ -64,6 +66,10 @@ impl Page {
         }
         Ok(())
     }
+}
+
+fn heading(element: &[u8]) -> Option<usize> {
+    if let [b'h', level @ b'1'..=b'6'] = element { Some(usize::from(level - b'0')) } else { None }
 }
 
 fn keeps_spaces(element: &[u8]) -> bool {

@@ -1,5 +1,7 @@
 //! The text of a PDF. A page only places glyphs, so words and lines are told from the distances between them.
 
+use std::collections::BTreeMap;
+
 use encoding_rs::WINDOWS_1252;
 use hayro_interpret::font::{Glyph, GlyphRun};
 use hayro_interpret::hayro_cmap::{BfString, WritingMode};
@@ -20,6 +22,10 @@ const UNITS_PER_EM: f64 = 1000.0;
 const WORD_GAP: f64 = 0.15;
 const LINE_GAP: f64 = 0.7;
 const PARAGRAPH_GAP: f64 = 1.8;
+
+/// How many times the size of the body's type that of a heading is, by level.
+const HEADING_SIZES: [f64; 3] = [1.6, 1.3, 1.15];
+const HEADING_BYTES: usize = 200;
 
 pub fn read(file: Vec<u8>, prose: &mut Prose) -> Result {
     // The parser mends what it can, and would pass the first half of a file off as all of it.
@@ -66,6 +72,8 @@ struct Place {
     end: Point,
     direction: Vec2,
     em: f64,
+    /// Of its type, in tenths of a point.
+    size: u32,
 }
 
 impl Place {
@@ -81,7 +89,13 @@ impl Place {
         let start = transform * Point::ZERO;
         let unit = transform * axis.to_point() - start;
         let em = unit.length() * UNITS_PER_EM.max(advance);
-        Self { start, end: start + unit * advance, direction: unit.normalize(), em }
+        Self {
+            start,
+            end: start + unit * advance,
+            direction: unit.normalize(),
+            em,
+            size: (unit.length() * UNITS_PER_EM * 10.0).round() as u32,
+        }
     }
 
     fn gap_to(&self, next: &Self) -> Gap {
@@ -107,12 +121,32 @@ struct Sheet {
     last_run: Option<(Point, Vec<u32>)>,
     known_glyphs: usize,
     unknown_glyphs: usize,
+    /// Where in `text` a line starts in another size than the line before, and that size.
+    blocks: Vec<(usize, u32)>,
+    /// How many glyphs of each size there have been, on all pages so far.
+    sizes: BTreeMap<u32, usize>,
 }
 
 impl Sheet {
     fn turn(&mut self) -> String {
         (self.last_glyph, self.last_run) = (None, None);
-        std::mem::take(&mut self.text)
+        let (text, blocks) = (std::mem::take(&mut self.text), std::mem::take(&mut self.blocks));
+        let body = self.sizes.iter().max_by_key(|(_, count)| **count).map_or(0.0, |(size, _)| f64::from(*size));
+        let ends = blocks.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
+        let marked = blocks.iter().zip(ends).map(|((start, size), end)| {
+            let block = &text[*start..end];
+            match HEADING_SIZES
+                .iter()
+                .position(|times| f64::from(*size) >= times * body)
+                .filter(|_| block.len() <= HEADING_BYTES)
+            {
+                Some(level) => {
+                    format!("\n{} {}\n\n", "#".repeat(level + 1), Vec::from_iter(block.split_whitespace()).join(" "))
+                }
+                None => block.to_owned(),
+            }
+        });
+        marked.collect()
     }
 
     fn write(&mut self, letters: &str, place: Place) {
@@ -120,9 +154,12 @@ impl Sheet {
             // A space does not count as a place, so that one at the end of a line hides no hyphen.
             return self.separate(Gap::Space, letters);
         }
-        if let Some(last) = self.last_glyph.replace(place) {
-            self.separate(last.gap_to(&place), letters);
+        let gap = self.last_glyph.replace(place).map(|last| last.gap_to(&place));
+        gap.into_iter().for_each(|gap| self.separate(gap, letters));
+        if gap.is_none_or(|gap| gap >= Gap::Line) && self.blocks.last().is_none_or(|(_, size)| *size != place.size) {
+            self.blocks.push((self.text.len(), place.size));
         }
+        *self.sizes.entry(place.size).or_default() += 1;
         for letter in letters.chars() {
             match letter {
                 'ﬀ' => self.text.push_str("ff"),

@@ -17,11 +17,13 @@ pub struct Prose<'a> {
     /// `None` until there is some text.
     gap: Option<Gap>,
     aside: String,
+    /// The level of the heading that the next text starts, or 0.
+    heading: usize,
 }
 
 impl<'a> Prose<'a> {
     pub fn new(output: &'a mut dyn Write) -> Self {
-        Self { output, gap: None, aside: String::new() }
+        Self { output, gap: None, aside: String::new(), heading: 0 }
     }
 
     pub fn text(&mut self, text: &str) -> io::Result<()> {
@@ -38,7 +40,15 @@ impl<'a> Prose<'a> {
             Some(Gap::Line) => b"\n",
             Some(Gap::Paragraph) => b"\n\n",
         })?;
+        if let level @ 1.. = std::mem::take(&mut self.heading) {
+            write!(self.output, "{} ", "#".repeat(level.min(6)))?;
+        }
         self.output.write_all(text.as_bytes())
+    }
+
+    /// Marks the next text as a heading, in the way of Markdown. Level 0 takes that back.
+    pub fn heading(&mut self, level: usize) {
+        self.heading = level;
     }
 
     pub fn gap(&mut self, gap: Gap) {

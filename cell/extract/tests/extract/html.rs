@@ -29,3 +29,11 @@ async fn depth_is_no_obstacle() {
 async fn a_reading_can_move_between_threads() {
     assert_eq!(tokio::spawn(text_of("text/html", "<p>moved")).await.unwrap(), "moved");
 }
+
+#[tokio::test]
+async fn headings_are_marked() {
+    assert_eq!(
+        text_of("text/html", "<h1></h1>Intro<h2> Back<b>ups</b></h2>Nightly").await,
+        "Intro\n\n## Backups\n\nNightly"
+    );
+}

@@ -84,3 +84,12 @@ async fn deep_nesting_is_unreadable() {
     let deep = format!("/Deep {}{}", "[".repeat(500_000), "]".repeat(500_000));
     assert_eq!(read(PDF, pdf(&deep, &[&lines("(Hello) Tj")])).await.0, Reading::Unreadable);
 }
+
+#[tokio::test]
+async fn a_line_in_larger_type_is_a_heading() {
+    let page = "/F 18 Tf (Backups) Tj 0 -40 Td /F 10 Tf (They run at night.) Tj 0 -40 Td /F 14 Tf (Restores) Tj 0 -30 Td /F 10 Tf (Ask.) Tj";
+    assert_eq!(
+        text_of(PDF, pdf("", &[&lines(page)])).await,
+        "# Backups\n\nThey run at night.\n\n\n## Restores\n\nAsk."
+    );
+}

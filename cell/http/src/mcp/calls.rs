@@ -4,17 +4,16 @@ use base64::prelude::*;
 use futures::{StreamExt, stream};
 use oml_api::{
     memories::{NewMemory, WorkQuery, Written},
+    passages::PassageQuery,
     recall::Recall,
     server::from_json,
 };
 use oml_app::{Result, Session};
 use oml_domain::{
-    MemoryId, MemoryState, Name, Refusal,
+    MemoryId, MemoryState, Name, Refusal, Tier,
     attachment::FileDigest,
-    can, claim,
+    can, ontology,
     proposal::{Act, Relation},
-    recall::Budget,
-    text,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -33,13 +32,16 @@ pub async fn call(session: &Session<can::Read>, tool: Tool, mut arguments: Map<S
             Ok(json!(session.recall(Recall { max_tokens: request.max_tokens.or(Some(MAX_TOKENS)), ..request }).await?))
         }
         Tool::Get => get(session, read(arguments)?).await,
+        Tool::Brief => Ok(json!(session.brief(read(arguments)?).await?)),
+        Tool::Trace => Ok(json!(session.trace(read(arguments)?).await?)),
         Tool::Remember | Tool::Learn => {
             let session = writer(session, &mut arguments)?;
             let mut memory: NewMemory = read(arguments)?;
-            if tool == Tool::Learn && *memory.kind.get_or_insert_with(claim::steering_kind) != claim::steering_kind() {
+            if tool == Tool::Learn && *memory.kind.get_or_insert_with(ontology::steering) != ontology::steering() {
                 return Err(Refusal::invalid("`learn` writes steering. Use `remember` for another `kind`.").into());
             }
-            Ok(explained(&session.remember(memory).await?))
+            let is_working = memory.tier == Some(Tier::Working);
+            Ok(explained(&session.remember(memory).await?, is_working))
         }
         Tool::Attach => attach(&writer(session, &mut arguments)?, read(arguments)?).await,
         Tool::Relate => {
@@ -67,7 +69,11 @@ fn writer(session: &Session<can::Read>, arguments: &mut Map<String, Value>) -> R
 }
 
 /// The arguments that are not text. Some clients send those as JSON in a string.
-const STRUCTURED: [&str; 10] = [
+const STRUCTURED: [&str; 14] = [
+    "around",
+    "depth",
+    "deadline_ms",
+    "rerank",
     "tags",
     "attachments",
     "entities",
@@ -89,9 +95,10 @@ fn read<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T> {
     Ok(from_json(&serde_json::to_vec(&arguments)?)?)
 }
 
-fn explained(written: &Written) -> Value {
+fn explained(written: &Written, is_working: bool) -> Value {
     let mut answer = json!(written);
     answer["message"] = match (written.duplicate, written.state) {
+        _ if is_working => "Noted. Only you can read it, with `get` or `my_work`, until it expires.",
         (false, MemoryState::Held) => {
             "Held for review. Nobody can recall it until someone else approves it; do not write it again."
         }
@@ -152,36 +159,22 @@ struct Get {
     workarea: Option<Name>,
     subject: Option<String>,
     passage: Option<usize>,
+    around: Option<usize>,
     max_tokens: Option<usize>,
 }
 
 async fn get(session: &Session<can::Read>, request: Get) -> Result<Value> {
-    let mut budget = Budget::new(request.max_tokens.unwrap_or(MAX_TOKENS))?;
-    let mut memory = match (request.id, request.key) {
-        (Some(id), None) => session.memory(id, request.workarea.as_ref()).await?,
+    let Get { attachment, id, key, workarea, subject, passage, around, max_tokens } = request;
+    let memory = match (id, key) {
+        (Some(id), None) => session.memory(id, workarea.as_ref()).await?,
         (None, Some(key)) => {
-            let current = session.memory_by_key(request.workarea.as_ref(), request.subject, key).await?;
+            let current = session.memory_by_key(workarea.as_ref(), subject, key).await?;
             current.ok_or_else(|| Refusal::not_found("memory under that key"))?
         }
         _ => return Err(Refusal::invalid("Give either `id` or `key`.").into()),
     };
-    let (mut answer, whole) = match request.attachment {
-        Some(digest) => {
-            let extract = session.extract(memory.id, Some(&memory.workarea), digest).await?;
-            (json!({"id": memory.id, "attachment": digest, "truncated": extract.truncated}), extract.text)
-        }
-        None => {
-            let whole = std::mem::take(&mut memory.claim.text);
-            (json!(memory), whole)
-        }
-    };
-    let (part, next) = budget.take_passages(&whole, &text::passages(&whole), request.passage.unwrap_or(0))?;
-    answer["text"] = part.into();
-    if part.len() < whole.len() {
-        answer["truncated"] = true.into();
-    }
-    if let Some(next) = next {
-        answer["next_passage"] = next.into();
-    }
-    Ok(answer)
+    let excerpt = session.excerpt(&memory, PassageQuery { attachment, passage, around, max_tokens, workarea }).await?;
+    let mut answer = if excerpt.attachment.is_some() { Map::new() } else { rmcp::model::object(json!(memory)) };
+    answer.extend(rmcp::model::object(json!(excerpt)));
+    Ok(answer.into())
 }

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 pub enum Tool {
     Recall,
     Get,
+    Brief,
+    Trace,
     Remember,
     Learn,
     MyWork,
@@ -20,19 +22,29 @@ pub enum Tool {
 }
 
 impl Tool {
-    pub const ALL: [Self; 8] =
-        [Self::Recall, Self::Get, Self::Remember, Self::Learn, Self::MyWork, Self::Attach, Self::Relate, Self::Dispute];
+    pub const ALL: [Self; 10] = [
+        Self::Recall,
+        Self::Get,
+        Self::Brief,
+        Self::Trace,
+        Self::Remember,
+        Self::Learn,
+        Self::MyWork,
+        Self::Attach,
+        Self::Relate,
+        Self::Dispute,
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|tool| tool.definition().name == name)
     }
 
     pub fn is_for_writers(self) -> bool {
-        !matches!(self, Self::Recall | Self::Get)
+        !matches!(self, Self::Recall | Self::Get | Self::Brief | Self::Trace)
     }
 
     fn is_read_only(self) -> bool {
-        matches!(self, Self::Recall | Self::Get | Self::MyWork)
+        !self.is_for_writers() || self == Self::MyWork
     }
 
     pub fn definition(self) -> &'static model::Tool {
@@ -61,7 +73,7 @@ impl Tool {
                 "recall",
                 "Recall",
                 "Search reviewed memories by words and meaning. Returns standing rules (`steering`), then `hits`, best first. \
-                 The nearest memories are returned even if none is relevant, so judge them.",
+                 The nearest memories are returned even if none is relevant, so judge them. A hit with `conflicts` or `disputed` may be wrong.",
                 &["query"],
                 json!({
                     "query": string("A question, or key words."),
@@ -71,6 +83,7 @@ impl Tool {
                         "subject": {"type": "string"},
                         "tags": strings("A hit has all of these."),
                         "kind": {"type": "string"},
+                        "entity": {"type": "string"},
                         "occurred_after": string("A date or an RFC 3339 time."),
                         "occurred_before": string("A date or an RFC 3339 time, exclusive."),
                     }},
@@ -89,8 +102,32 @@ impl Tool {
                     "workarea": string("The workarea of `key`, or of a self-signed memory."),
                     "attachment": string("The digest of one of its files, to read that file's text."),
                     "subject": string("The subject of `key`."),
-                    "passage": integer("Start reading at this passage, counted from 0."),
+                    "passage": integer("Start reading at this passage, such as the one that a hit names."),
+                    "around": integer("Instead, read this many passages on each side of `passage`."),
                     "max_tokens": integer("The budget for the text: 4000 by default."),
+                }),
+            ),
+            Self::Brief => (
+                "brief",
+                "Brief",
+                "Start a task: the standing rules, and a line (kind, title, id) for each of the newest memories.",
+                &[],
+                json!({
+                    "workarea": string("Only this workarea and those below it."),
+                    "max_tokens": integer("The budget for the answer: 2000 by default."),
+                }),
+            ),
+            Self::Trace => (
+                "trace",
+                "Trace",
+                "Walk from a memory or an entity to what it derives from, what derives from it, its edges, and the memories that name the same entities.",
+                &[],
+                json!({
+                    "id": string("A memory's id."),
+                    "entity": string("Instead of `id`: the name of an entity."),
+                    "workarea": string("Stay within this workarea and those below it."),
+                    "depth": integer("How many steps: 2 by default, 6 at most."),
+                    "limit": integer("The most memories: 30 by default."),
                 }),
             ),
             Self::Remember => (
@@ -104,6 +141,8 @@ impl Tool {
                     "subject": string("Whom or what it is about."),
                     "kind": {"type": "string", "description": "fact (the default), decision, procedure, preference, episode or diagnosis."},
                     "tags": strings("Labels to filter by."),
+                    "entities": strings("The people, systems or things that it names."),
+                    "tier": string("`working` for a note to yourself: nobody reviews or recalls it, `get` reads it by key, and it expires."),
                     "key": string("A name for this fact. Writing to it again corrects it."),
                     "supersedes": supersedes,
                     "derives_from": strings("The ids of the memories that you concluded this from."),
@@ -163,6 +202,7 @@ impl Tool {
                 json!({
                     "workarea": string("Only this workarea and those below it."),
                     "state": string("Only those in this state, such as held or rejected."),
+                    "tier": string("`working` to list your working notes instead."),
                     "limit": integer("20 by default."),
                     "cursor": string("The `next` of the page before."),
                 }),

@@ -1,10 +1,10 @@
-//! Writing, reading and recalling memories.
+//! Writing and reading memories.
 
 use axum::Json;
 use oml_api::{
     Page, Results,
-    memories::{Memory, MemoryQuery, NewMemories, NewMemory, Within, WorkQuery, Written},
-    recall::{Recall, Recalled},
+    memories::{AreaPage, Memory, MemoryQuery, NewMemories, NewMemory, Within, WorkQuery, Written},
+    passages::{Excerpt, PassageQuery},
     server::{Body, Path, Query},
 };
 use oml_domain::{MemoryId, can};
@@ -20,7 +20,8 @@ pub fn routes() -> Routes {
         .routes(routes!(remember_all))
         .routes(routes!(get_memory))
         .routes(routes!(my_work))
-        .routes(routes!(recall))
+        .routes(routes!(passages))
+        .routes(routes!(episodes))
 }
 
 /// Write a claim, which is held until it is reviewed
@@ -60,8 +61,19 @@ async fn my_work(Allowed(session): Allowed<can::Write>, Query(query): Query<Work
     Ok(Json(session.my_work(query).await?))
 }
 
-/// Search promoted memories
-#[utoipa::path(post, path = "/v1/recall", tag = "memories", request_body = Recall, responses((status = OK, body = Recalled)))]
-async fn recall(Allowed(session): Allowed<can::Read>, Body(request): Body<Recall>) -> Answer<Recalled> {
-    Ok(Json(session.recall(request).await?))
+/// Read a part of a long text, or of a file's
+#[utoipa::path(get, path = "/v1/memories/{id}/passages", tag = "memories", params(("id" = MemoryId, Path), PassageQuery),
+    responses((status = OK, body = Excerpt)))]
+async fn passages(
+    Allowed(session): Allowed<can::Read>,
+    Path(id): Path<MemoryId>,
+    Query(query): Query<PassageQuery>,
+) -> Answer<Excerpt> {
+    Ok(Json(session.passages(id, query).await?))
+}
+
+/// List the promoted episodes that nothing consolidates yet
+#[utoipa::path(get, path = "/v1/episodes", tag = "memories", params(AreaPage), responses((status = OK, body = Page<Memory>)))]
+async fn episodes(Allowed(session): Allowed<can::Review>, Query(query): Query<AreaPage>) -> Answer<Page<Memory>> {
+    Ok(Json(session.episodes(query).await?))
 }

@@ -2,11 +2,13 @@
 
 mod attachments;
 mod audit;
+mod conflicts;
 mod erasures;
 mod evidence;
 mod keys;
 mod memories;
 mod proposals;
+mod recall;
 mod reports;
 mod retirement;
 mod reviews;
@@ -24,6 +26,8 @@ type Routes = OpenApiRouter<Arc<Cell>>;
 pub fn all() -> Routes {
     [
         memories::routes(),
+        recall::routes(),
+        conflicts::routes(),
         attachments::routes(),
         reviews::routes(),
         proposals::routes(),

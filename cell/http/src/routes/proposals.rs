@@ -3,7 +3,7 @@
 use axum::Json;
 use oml_api::{
     Empty, Page, Paging,
-    proposals::{NewEdge, NewWorkareaEdge, Proposal, Reason, Transition},
+    proposals::{NewEdge, NewKind, NewWorkareaEdge, Proposal, Reason, Transition},
     server::{Body, Path, Query},
 };
 use oml_domain::{MemoryId, Name, ProposalId, can, proposal::Act};
@@ -16,6 +16,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(propose_transition))
         .routes(routes!(propose_workarea_edge))
+        .routes(routes!(propose_kind))
         .routes(routes!(relate))
         .routes(routes!(dispute))
         .routes(routes!(propose_restore))
@@ -43,6 +44,17 @@ async fn propose_workarea_edge(
     Body(edge): Body<NewWorkareaEdge>,
 ) -> Answer<Proposal> {
     Ok(Json(session.propose(Act::WorkareaEdge { source, relation: edge.relation, target: edge.target }, None).await?))
+}
+
+/// Propose a sub-kind for a workarea and those below it
+#[utoipa::path(post, path = "/v1/workareas/{name}/kinds", tag = "proposals", params(("name" = Name, Path)),
+    request_body = NewKind, responses((status = OK, body = Proposal)))]
+async fn propose_kind(
+    Allowed(session): Allowed<can::Propose>,
+    Path(workarea): Path<Name>,
+    Body(NewKind { name, parent }): Body<NewKind>,
+) -> Answer<Proposal> {
+    Ok(Json(session.propose(Act::SubKind { workarea, name, parent }, None).await?))
 }
 
 /// Propose an edge to another memory

@@ -2,16 +2,13 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use oml_api::{
-    ClientError,
     authority::ControlKey,
-    bundle::{Export, Summary, Verifier},
-    journal::parse_signer,
+    bundle::{Checked, Export, Summary},
 };
 use oml_domain::{MemoryId, Name, ProposalId, Signer};
 use serde::Serialize;
@@ -21,11 +18,9 @@ use super::{report::Report, witness};
 use crate::{
     app::App,
     connect::Role,
+    evidence,
     out::{self, draft_of, keep},
 };
-
-/// No line of a real bundle comes near this, and a file with no line breaks must not fill the memory.
-const LONGEST_LINE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct ExportArgs {
@@ -50,7 +45,7 @@ pub struct ExportArgs {
 pub struct VerifyArgs {
     bundle: PathBuf,
     /// The journal's first signer, as `oml audit signers` prints it; get it apart from the bundle
-    #[arg(long, value_name = "PUBLIC_KEY", value_parser = signer)]
+    #[arg(long, value_name = "PUBLIC_KEY", value_parser = evidence::signer)]
     signer: Signer,
     /// Also check that the control plane has witnessed this journal, and no other under its name
     #[arg(long)]
@@ -71,22 +66,11 @@ struct Verified {
     witnessed: Option<witness::Agreement>,
 }
 
-fn signer(text: &str) -> Result<Signer, &'static str> {
-    parse_signer(text).ok_or("a public key is 32 bytes in standard base64")
-}
-
 pub async fn export(app: &App, ExportArgs { memory, workarea, subject, disclosure, output }: ExportArgs) -> Result<()> {
     let (client, report) = (app.client(Role::Admin)?, output.with_added_extension("md"));
     let (mut bundle, report_draft) = (draft_of(&output)?, draft_of(&report)?);
-    let signer = client.signers().await?.into_iter().next().context("The journal names no signer.")?;
-    let mut response = client.export_evidence(&Export { memory, workarea, subject, disclosure }).await?;
-    let progress = indicatif::ProgressBar::new_spinner()
-        .with_style(indicatif::ProgressStyle::with_template("{spinner} exporting: {bytes}")?);
-    while let Some(chunk) = response.chunk().await.map_err(ClientError::from)? {
-        bundle.write_all(&chunk).with_context(|| format!("Cannot write {}", output.display()))?;
-        progress.inc(chunk.len() as u64);
-    }
-    progress.finish_and_clear();
+    let of = Export { memory, workarea, subject, disclosure, promoted: false };
+    let signer = evidence::download(&client, &of, &mut bundle).await?;
     // A bundle that does not verify is kept too: it is the evidence of that.
     keep(bundle, &output)?;
     let summary = check(&output, signer, Some(Report::new(report_draft.as_file())))?;
@@ -112,16 +96,11 @@ pub async fn verify(app: &App, VerifyArgs { bundle, signer, witness, control_key
 }
 
 fn check(path: &Path, signer: Signer, mut report: Option<Report>) -> Result<Summary> {
-    let (unreadable, flawed) =
-        (|| format!("Cannot read {}", path.display()), || format!("{} does not verify", path.display()));
-    let mut file = BufReader::new(File::open(path).with_context(unreadable)?);
-    let (mut verifier, mut line) = (Verifier::new(signer), Vec::new());
-    while file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).with_context(unreadable)? > 0 {
-        let checked = verifier.feed(&line).with_context(flawed)?;
-        report.as_mut().map(|report| report.add(checked)).transpose().context("Cannot write the report")?;
-        line.clear();
-    }
-    let summary = verifier.finish().with_context(flawed)?;
+    let file = File::open(path).with_context(|| format!("Cannot read {}", path.display()))?;
+    let add = |checked: Checked| {
+        report.as_mut().map_or(Ok(()), |report| report.add(checked)).context("Cannot write the report")
+    };
+    let summary = evidence::verify(file, path, signer, add)?;
     report.map(|report| report.finish(&summary)).transpose().context("Cannot write the report")?;
     Ok(summary)
 }

@@ -71,7 +71,7 @@ fn print_memories(memories: &[Exposed]) -> Result<()> {
 fn graph(Exposure { memory, derived, readers, written_after, cut }: &Exposure) -> Vec<String> {
     let mut lines = vec!["flowchart LR".to_owned()];
     for Exposed { id, state, author, .. } in [memory].into_iter().chain(derived).chain(written_after) {
-        lines.push(format!("  m{id}[\"{id}<br>{}, by {}\"]", state.as_str(), inert(author)));
+        lines.push(format!("  m{id}[\"{id}<br>{}, by {}\"]", state.as_str(), out::mermaid(author)));
     }
     let lineage: HashSet<_> = [memory].into_iter().chain(derived).map(|memory| memory.id).collect();
     for Exposed { id, derives_from, .. } in derived {
@@ -82,18 +82,12 @@ fn graph(Exposure { memory, derived, readers, written_after, cut }: &Exposure) -
         }
     }
     for (number, ExposedReader { principal, memories, .. }) in readers.iter().enumerate() {
-        lines.push(format!("  r{number}([\"{}\"])", inert(principal)));
+        lines.push(format!("  r{number}([\"{}\"])", out::mermaid(principal)));
         lines.extend(memories.iter().map(|id| format!("  m{id} -.->|read by| r{number}")));
         let later = written_after.iter().filter(|later| later.author == *principal);
         lines.extend(later.map(|later| format!("  r{number} -.->|then wrote| m{}", later.id)));
     }
-    lines.extend((!cut.is_empty()).then(|| format!("  cut[\"Cut at the limit: {}\"]", inert(&cut.join(", ")))));
+    lines.extend((!cut.is_empty()).then(|| format!("  cut[\"Cut at the limit: {}\"]", out::mermaid(&cut.join(", ")))));
     lines.push(format!("  style m{} stroke:#c00,stroke-width:3px", memory.id));
     lines
-}
-
-/// A name with all that Mermaid, Markdown or HTML could act on written as entity codes.
-fn inert(name: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || " -".contains(c);
-    name.chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
 }

@@ -174,11 +174,11 @@ fn print_serve(serve: &Serve, files: &[PathBuf]) -> Result<()> {
             }
         }
     }
-    for (label, others) in [("Replaces", replaces.as_slice()), ("Derives from", lineage), ("Similar", similar)] {
-        for other in others {
-            out::line("")?;
-            memory::print_brief(label, other)?;
-        }
+    let related =
+        replaces.iter().map(|old| ("Replaces", old)).chain(lineage.iter().map(|source| ("Derives from", source)));
+    for (label, other) in related.chain(similar.iter().map(|one| (super::conflict::label(one.likeness), &one.memory))) {
+        out::line("")?;
+        memory::print_brief(label, other)?;
     }
     // Last, so that a long extract cannot scroll them out of sight.
     if !findings.is_empty() {

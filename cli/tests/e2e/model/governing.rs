@@ -43,7 +43,7 @@ impl Run {
         let (key, model) = (self.someone(Key::governs), &self.model);
         let to = self.dice.among(AREAS.len(), |area| area != memory.area).unwrap();
         let in_the_way = model.all(|_, other| {
-            let corrects = other.state == State::Held && other.supersedes == Some(m);
+            let corrects = other.state == State::Held && !other.working && other.supersedes == Some(m);
             let has_the_key = other.state == State::Promoted && other.area == to && other.shares_key_with(&memory);
             other.fence == memory.fence && (corrects || has_the_key)
         });

@@ -4,6 +4,7 @@
 //! another run, and a failure prints the acts that led to it.
 
 mod dice;
+mod exploring;
 mod governing;
 mod proposing;
 mod rare;
@@ -12,6 +13,7 @@ mod rebuilding;
 mod reviewing;
 mod rules;
 mod run;
+mod settling;
 mod writing;
 
 use run::Run;
@@ -22,7 +24,19 @@ const MOST_STEPS: usize = 1500;
 
 /// The acts, each with how often it is picked and the outcomes that it counts toward.
 const ACTS: &[(&str, usize, &[&str])] = &[
-    ("write", 36, &["write", "derive", "supersede", "write by key", "cite a file", "write in a simulation"]),
+    (
+        "write",
+        36,
+        &[
+            "write",
+            "derive",
+            "supersede",
+            "write by key",
+            "cite a file",
+            "write in a simulation",
+            "write a working memory",
+        ],
+    ),
     ("review", 22, &["serve", "approve", "reject"]),
     ("reopen", 3, &["reopen"]),
     ("demote", 4, &["demote", "cascade"]),
@@ -30,6 +44,9 @@ const ACTS: &[(&str, usize, &[&str])] = &[
     ("restore", 4, &["propose restore", "ratify restore"]),
     ("edge", 3, &["propose edge", "ratify edge"]),
     ("transition", 2, &["propose transition", "ratify transition"]),
+    ("kinds", 2, &["propose kinds", "ratify kinds"]),
+    ("settle", 5, &["settle", "merge"]),
+    ("revert", 3, &["revert"]),
     ("ratify", 4, &[]),
     ("move", 4, &["move"]),
     ("erase", 2, &["erase", "erase a subject"]),
@@ -59,6 +76,8 @@ async fn play(seed: u64) {
             "write" => run.write().await,
             "review" => run.review().await,
             "reopen" => run.reopen().await,
+            "settle" => run.settle().await,
+            "revert" => run.revert().await,
             "demote" => run.demote().await,
             "move" => run.relocate().await,
             "erase" => run.erase().await,

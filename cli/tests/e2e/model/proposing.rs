@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    rules::{AREAS, COLD, Key, LADDER, Memory, NARROW, Role, State},
+    rules::{AREAS, COLD, KINDS, Key, LADDER, Memory, NARROW, Role, State},
     run::{Needs, Run},
 };
 use crate::world::text;
@@ -14,6 +14,7 @@ enum Act {
     Restore(usize),
     Edge(usize, usize),
     Transition(usize, usize),
+    SubKind(usize),
 }
 
 #[derive(Clone)]
@@ -27,7 +28,11 @@ pub struct Proposal {
 
 impl Act {
     fn is_proposed_by(self, key: &Key) -> bool {
-        if matches!(self, Self::Dispute(_) | Self::Edge(..)) { key.writes() } else { key.governs() }
+        match self {
+            Self::Dispute(_) | Self::Edge(..) => key.writes(),
+            Self::SubKind(_) => key.role != Role::Reader,
+            _ => key.governs(),
+        }
     }
 
     fn is_ratified_by(self, key: &Key) -> bool {
@@ -57,6 +62,9 @@ impl Run {
                     ),
                 ]
             }
+            Act::SubKind(area) => {
+                vec![(key.reaches(area), 404), (!model.is_frozen(area) && !model.areas[area].has_sub_kind, 409)]
+            }
             Act::Transition(area, rung) => {
                 let in_use = model.simulations.iter().any(|live| !live.ended && live.areas.contains(&area));
                 vec![(rung == model.areas[area].rung + 1 && !(LADDER[rung] == "validated" && in_use), 409)]
@@ -64,7 +72,7 @@ impl Run {
         }
     }
 
-    fn is_restorable(&self, memory: &Memory) -> bool {
+    pub fn is_restorable(&self, memory: &Memory) -> bool {
         memory.state == State::Demoted || (memory.state == State::Rejected && self.model.is_stranded(memory))
     }
 
@@ -73,6 +81,7 @@ impl Run {
         Some(match kind {
             "dispute" => Act::Dispute(promoted()?),
             "restore" => Act::Restore(self.something(|memory| self.is_restorable(memory))?.0),
+            "kinds" => Act::SubKind(self.dice.below(AREAS.len())),
             "edge" => {
                 let source = self.something(|memory| matches!(memory.state, State::Held | State::Promoted))?.0;
                 Act::Edge(source, promoted()?)
@@ -98,6 +107,9 @@ impl Run {
             Act::Dispute(m) | Act::Restore(m) => (format!("/v1/memories/{}/{kind}", id(m)), json!({"reason": "r"})),
             Act::Edge(source, target) => {
                 (format!("/v1/memories/{}/edges", id(source)), json!({"relation": "supports", "target": id(target)}))
+            }
+            Act::SubKind(area) => {
+                (format!("/v1/workareas/{}/kinds", AREAS[area]), json!({"name": KINDS[3], "parent": KINDS[0]}))
             }
             Act::Transition(area, rung) => {
                 (format!("/v1/workareas/{}/transitions", AREAS[area]), json!({"to": LADDER[rung]}))
@@ -157,7 +169,11 @@ impl Run {
                 }
                 model.memories[m].hold(now);
             }
-            Act::Edge(source, target) => drop(model.memories[source].links.insert(target)),
+            Act::SubKind(area) => model.areas[area].has_sub_kind = true,
+            Act::Edge(source, target) => {
+                model.memories[source].links.insert(target);
+                model.memories[source].edges.insert(target);
+            }
             Act::Transition(area, rung) => {
                 (model.areas[area].rung, model.areas[area].self_sign) = (rung, false);
                 for m in

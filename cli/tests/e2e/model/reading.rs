@@ -1,6 +1,6 @@
 //! Every read path gives exactly what the model says, and leaves a record of it.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeSet};
 
 use futures::future::join_all;
 use reqwest::Method;
@@ -47,6 +47,8 @@ struct Look {
     named: Option<usize>,
     then: usize,
     memories: Vec<usize>,
+    /// Whether it also takes the paths that walk the index.
+    explores: bool,
 }
 
 impl Run {
@@ -62,6 +64,7 @@ impl Run {
             let look = Look {
                 named: dice.among(AREAS.len(), |area| key.reaches(area)).filter(|_| dice.chance(50)),
                 then: dice.below(model.now + 1),
+                explores: dice.chance(35),
                 memories: dice.pick(changed).into_iter().chain(dice.among(model.memories.len(), |_| true)).collect(),
             };
             self.look(key, look)
@@ -74,7 +77,7 @@ impl Run {
     }
 
     /// Gives the hits of a plain recall, with their scores.
-    async fn look(&self, key: &Key, Look { named, then, memories }: Look) -> Value {
+    async fn look(&self, key: &Key, Look { named, then, memories, explores }: Look) -> Value {
         let (model, user, area) = (&self.model, &key.user, named.map(|area| AREAS[area]));
         let within = area.map_or(String::new(), |area| format!("workarea={area}"));
         let listed = user.get(&format!("/v1/memories?{within}")).await;
@@ -91,8 +94,16 @@ impl Run {
         let (status, work) = user.try_get("/v1/my-work?limit=1000").await;
         assert_eq!(status, if key.writes() { 200 } else { 403 });
         if key.writes() {
+            let notes = model.all(|m, memory| {
+                memory.author == key.principal
+                    && memory.working
+                    && memory.state == State::Held
+                    && model.in_scope(key, m, None, model.now)
+            });
+            self.check_exactly(key, "list", &user.get("/v1/my-work?tier=working&limit=1000").await["items"], &notes);
             let own = model.all(|m, memory| {
                 memory.author == key.principal
+                    && !memory.working
                     && matches!(memory.state, State::Held | State::Rejected | State::Demoted)
                     && model.in_scope(key, m, None, model.now)
             });
@@ -100,6 +111,9 @@ impl Run {
             assert_eq!(plain["own_held"], own.iter().filter(|m| model.memories[**m].state == State::Held).count());
         }
 
+        if explores {
+            self.explore(key, named, memories.first().copied()).await;
+        }
         for m in &memories {
             self.check_get(key, *m, named).await;
         }
@@ -133,7 +147,7 @@ impl Run {
         assert_eq!(response.status(), if allowed { 200 } else { 404 }, "{} downloads {memory:?}", key.principal);
         if allowed {
             assert_eq!(response.text().await.unwrap(), file.bytes);
-            self.watch.given.borrow_mut().push((key.user.key_id().to_owned(), "attachment", vec![memory.id.clone()]));
+            self.expect_logged(key, "attachment", vec![memory.id.clone()]);
         }
     }
 
@@ -146,13 +160,13 @@ impl Run {
 
     fn check_recall(&self, key: &Key, answer: &Value, named: Option<usize>, then: usize) {
         let (steering, hits): (Vec<_>, Vec<_>) =
-            self.model.served(key, named, then).into_iter().partition(|m| self.model.memories[*m].steering);
+            self.model.served(key, named, then).into_iter().partition(|m| self.model.memories[*m].steers());
         assert_eq!(ids(&answer["steering"]), self.model.ids(&steering), "steering of {} at {then}", key.principal);
         self.check_given(key, "recall", list(&answer["steering"]));
         self.check_exactly(key, "recall", &answer["hits"], &hits);
     }
 
-    fn check_exactly(&self, key: &Key, path: &'static str, items: &Value, expected: &[usize]) {
+    pub fn check_exactly(&self, key: &Key, path: &'static str, items: &Value, expected: &[usize]) {
         assert_eq!(sorted(ids(items)), sorted(self.model.ids(expected)), "{path} by {:?} {}", key.role, key.principal);
         self.check_given(key, path, list(items));
     }
@@ -165,18 +179,29 @@ impl Run {
             let is_erased = memory.state == State::Erased;
             let expected = json!({
                 "state": word(memory.state), "workarea": AREAS[memory.area], "author": memory.author,
-                "subject": memory.subject, "key": memory.key,
+                "subject": memory.subject, "key": memory.key, "kind": memory.kind,
                 "self_signed": memory.self_signed.then_some(true),
                 "simulation": memory.mark.map(|simulation| &model.simulations[simulation].id),
                 "supersedes": memory.supersedes.map(|old| &model.memories[old].id),
                 "superseded_by": memory.successor.map(|(by, _)| &model.memories[by].id),
             });
+            let is_seen = |other: &&usize| key.gets(&model.memories[**other], Some(memory.area));
+            let sources = Vec::from_iter(BTreeSet::from_iter(memory.derives_from.iter().filter(is_seen).copied()));
+            assert_eq!(
+                item["derives_from"],
+                json!((!sources.is_empty()).then(|| sorted(model.ids(&sources)))),
+                "{item}"
+            );
             for (field, value) in expected.as_object().unwrap() {
                 assert_eq!(&item[field], value, "`{field}` of {item}");
             }
             assert_eq!(item["text"].as_str().unwrap_or(""), if is_erased { "" } else { &memory.text });
             given.extend((!is_erased).then(|| text(&item["id"]).to_owned()));
         }
+        self.expect_logged(key, path, given);
+    }
+
+    pub fn expect_logged(&self, key: &Key, path: &'static str, given: Vec<String>) {
         if !given.is_empty() {
             self.watch.given.borrow_mut().push((key.user.key_id().to_owned(), path, given));
         }

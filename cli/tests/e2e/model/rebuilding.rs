@@ -11,7 +11,7 @@ use crate::{
 
 pub async fn check(tenant: &Tenant) {
     let (before, replica) = (derived_rows(tenant).await, Replica::start().await);
-    for table in ["memories", "proposals", "erasures", "labels", "postings", "passages", "totals"] {
+    for table in ["memories", "proposals", "erasures", "labels", "documents", "passages"] {
         assert!(before.iter().any(|row| row.0 == table), "the run left {table} empty");
     }
     let url = format!("{}/internal/v1/tenants/{}/rebuild", replica.internal_url, tenant.id);
@@ -22,14 +22,14 @@ pub async fn check(tenant: &Tenant) {
     assert!(lost.is_empty() && gained.is_empty(), "the rebuild lost {lost:#?} and gained {gained:#?}");
 }
 
-/// Vectors are left out, since their last bits depend on the batch, and so are totals that have fallen to nothing.
+/// Vectors are left out, since their last bits depend on the batch, and so are versions.
 async fn derived_rows(tenant: &Tenant) -> BTreeSet<(&'static str, String)> {
     tenant.settle().await;
     let (database, mut rows) = (world().database().await, BTreeSet::new());
     for (table, ..) in TABLES.iter().filter(|table| matches!(table.1, Class::Projection | Class::Index)) {
-        let counted = if *table == "totals" { "and (passages, length) <> (0, 0)" } else { "" };
-        let query =
-            format!("select (to_jsonb(t) - 'embedding')::text from {table} t where tenant = $1::text::uuid {counted}");
+        let query = format!(
+            "select (to_jsonb(t) - 'embedding' - 'version')::text from {table} t where tenant = $1::text::uuid"
+        );
         rows.extend(database.query(&query, &[&tenant.id]).await.unwrap().iter().map(|row| (*table, row.get(0))));
     }
     rows

@@ -13,6 +13,7 @@ impl Model {
     fn queue(&self, key: &Key) -> Vec<usize> {
         let mut queue = self.all(|m, memory| {
             memory.state == State::Held
+                && !memory.working
                 && self.in_scope(key, m, None, self.now)
                 && !self.is_frozen(memory.area)
                 && !self.bars(key.principal, m)
@@ -38,7 +39,7 @@ impl Model {
         }
         let peers = self.all(|other, memory| {
             let is_in_line = other == m || Some(other) == new.supersedes || memory.supersedes == Some(m);
-            !is_in_line && (memory.area, memory.fence) == (new.area, new.fence)
+            !is_in_line && !memory.working && (memory.area, memory.fence) == (new.area, new.fence)
         });
         for peer in peers {
             let rival = &mut self.memories[peer];
@@ -49,6 +50,13 @@ impl Model {
                 State::Promoted if same_key && rival.self_signed => rival.supersede(m, now),
                 State::Promoted if same_key => return false,
                 _ => {}
+            }
+        }
+        for side in new.derives_from.iter().filter(|side| Some(**side) != new.supersedes) {
+            let side = &mut self.memories[*side];
+            let is_merged = side.settlements.values().any(|(_, merged)| *merged == Some(m));
+            if is_merged && (side.state, side.area, side.fence) == (State::Promoted, new.area, new.fence) {
+                side.supersede(m, now);
             }
         }
         (self.memories[m].state, self.memories[m].promoted) = (State::Promoted, Some(now));
@@ -86,10 +94,11 @@ impl Run {
         let replaces: Value = serve.get("replaces").into_iter().cloned().collect();
         assert_eq!(super::reading::sorted(ids(&serve["lineage"])), readable(&memory.derives_from), "{serve}");
         assert_eq!(ids(&replaces), readable(memory.supersedes.as_slice()), "{serve}");
-        let neighbours = model.served(key, Some(memory.area), model.now);
+        let mut neighbours = model.served(key, Some(memory.area), model.now);
+        neighbours.retain(|other| [None, memory.subject].contains(&model.memories[*other].subject));
         let (similar, allowed) = (ids(&serve["similar"]), model.ids(&neighbours));
         assert!(similar.iter().all(|id| allowed.contains(id)), "{serve}");
-        assert!(!similar.is_empty() || neighbours.iter().all(|m| model.memories[*m].steering), "{serve}");
+        assert!(!similar.is_empty() || neighbours.iter().all(|m| model.memories[*m].steers()), "{serve}");
         let shown = [&serve["lineage"], &replaces, &serve["similar"]].into_iter().flat_map(list);
         self.check_given(key, "serve", shown.chain([&serve["memory"]]));
     }

@@ -1,6 +1,6 @@
 //! The model: what exists, and who reads it. Memories, workareas and simulations go by their position.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::world::User;
 
@@ -11,6 +11,8 @@ pub const NARROW: usize = 1;
 pub const STRICT: usize = 2;
 /// The one that may be validated, so that the others stay of use.
 pub const COLD: usize = 3;
+/// The last is a sub-kind of the first, where a workarea has added it.
+pub const KINDS: [&str; 4] = ["fact", "steering", "episode", "stripe"];
 pub const LADDER: [&str; 3] = ["development", "committed", "validated"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,7 @@ impl Key {
         let in_this_state = match memory.state {
             State::Erased => return self.role == Role::Admin,
             _ if self.writes() && memory.author == self.principal => true,
+            _ if memory.working => false,
             _ if memory.promoted.is_some() => {
                 !memory.self_signed || (named.or(self.only) == Some(memory.area) && !memory.committed)
             }
@@ -93,7 +96,15 @@ pub struct Memory {
     pub author: &'static str,
     pub area: usize,
     pub state: State,
-    pub steering: bool,
+    /// One of [`KINDS`].
+    pub kind: &'static str,
+    pub working: bool,
+    /// Whether it names the one entity.
+    pub names: bool,
+    /// The targets of its ratified edges.
+    pub edges: BTreeSet<usize>,
+    /// With each other memory: the resolution, and the claim that is to merge them.
+    pub settlements: BTreeMap<usize, (&'static str, Option<usize>)>,
     pub subject: Option<&'static str>,
     pub key: Option<&'static str>,
     pub file: Option<usize>,
@@ -123,6 +134,11 @@ impl Memory {
     pub fn hold(&mut self, now: usize) {
         self.unserve(State::Held);
         (self.held, self.approvers) = (now, BTreeSet::new());
+        self.settlements.retain(|_, (resolution, _)| *resolution == "keep_both");
+    }
+
+    pub fn steers(&self) -> bool {
+        self.kind == "steering"
     }
 
     pub fn retire(&mut self) {
@@ -148,6 +164,7 @@ impl Memory {
 #[derive(Clone, Default)]
 pub struct Area {
     pub rung: usize,
+    pub has_sub_kind: bool,
     pub self_sign: bool,
 }
 

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{
-    rules::{AREAS, File, Key, Memory, NARROW, State, word},
+    rules::{AREAS, File, KINDS, Key, Memory, NARROW, State, word},
     run::{Needs, Run},
 };
 use crate::world::text;
@@ -26,7 +26,8 @@ impl Run {
         let model = &self.model;
         let body = json!({
             "workarea": AREAS[new.area], "text": new.text, "subject": new.subject, "key": new.key,
-            "kind": if new.steering { "steering" } else { "fact" },
+            "kind": new.kind, "tier": new.working.then_some("working"),
+            "entities": Vec::from_iter(new.names.then_some("Herd")),
             "derives_from": model.ids(&new.derives_from),
             "supersedes": new.supersedes.map(|old| &model.memories[old].id),
             "simulation": named.map(|simulation| &model.simulations[simulation].id),
@@ -39,6 +40,7 @@ impl Run {
             (new.key.is_some(), "write by key"),
             (new.file.is_some(), "cite a file"),
             (named.is_some(), "write in a simulation"),
+            (new.working, "write a working memory"),
         ];
         let acts: Vec<_> = features.iter().filter(|feature| feature.0).map(|feature| feature.1).collect();
         new.fence = self.taint(&key, &new, named, &mut needs);
@@ -56,7 +58,8 @@ impl Run {
             text: format!("The {WORD} has {} stripes.", self.model.memories.len()),
             author: key.principal,
             area: key.only.filter(|_| dice.chance(90)).or(dice.pick(&[0, 0, 0, NARROW, NARROW, 2, 3])).unwrap(),
-            steering: dice.chance(15),
+            working: dice.chance(10),
+            names: dice.chance(30),
             subject: dice.pick(&SUBJECTS).filter(|_| dice.chance(20)),
             key: dice.chance(25).then_some("k"),
             ..Memory::default()
@@ -65,6 +68,8 @@ impl Run {
         if let Some((m, old)) = self.something(is_current).filter(|_| dice.chance(35)) {
             (new.supersedes, new.area, new.subject, new.key) = (Some(m), old.area, old.subject, old.key);
         }
+        new.kind =
+            KINDS[dice.pick(&[0, 0, 0, 0, 1, 2, if self.model.areas[new.area].has_sub_kind { 3 } else { 0 }]).unwrap()];
         while new.derives_from.len() < 2 && dice.chance(35) {
             new.derives_from.extend(self.something(is_current).map(|(m, _)| m));
         }
@@ -95,7 +100,7 @@ impl Run {
     }
 
     /// The one simulation that the claim names or rests on.
-    fn taint(&self, key: &Key, new: &Memory, named: Option<usize>, needs: &mut Needs) -> Option<usize> {
+    pub fn taint(&self, key: &Key, new: &Memory, named: Option<usize>, needs: &mut Needs) -> Option<usize> {
         let memories = &self.model.memories;
         let sources: Vec<_> = new.derives_from.iter().chain(&new.supersedes).map(|m| &memories[*m]).collect();
         needs.push((sources.iter().all(|source| key.handles(source)), 404));
@@ -109,7 +114,7 @@ impl Run {
     }
 
     /// The version whose place the claim takes: the one that it names, or the one under its key.
-    fn replaced(&self, key: &Key, new: &Memory, needs: &mut Needs) -> Option<usize> {
+    pub fn replaced(&self, key: &Key, new: &Memory, needs: &mut Needs) -> Option<usize> {
         let model = &self.model;
         let current = model.all(|m, old| {
             let shows_through = old.fence.is_none() && new.fence.is_some_and(|s| model.shadow(s, m).is_none());
@@ -129,7 +134,7 @@ impl Run {
         keyed.or(new.supersedes)
     }
 
-    fn admit(&mut self, mut new: Memory, replaced: Option<usize>) -> State {
+    pub fn admit(&mut self, mut new: Memory, replaced: Option<usize>) -> State {
         let model = &mut self.model;
         let (m, now) = (model.memories.len(), model.now);
         (new.supersedes, new.mark, new.held) = (replaced, new.fence, now);
@@ -148,7 +153,7 @@ impl Run {
         let may_sign = |old: usize| model.memories[old].self_signed && model.memories[old].successor.is_none();
         if let Some(simulation) = new.fence {
             model.simulations[simulation].areas.insert(new.area);
-        } else if model.areas[new.area].self_sign && new.supersedes.is_none_or(may_sign) {
+        } else if model.areas[new.area].self_sign && !new.working && new.supersedes.is_none_or(may_sign) {
             (new.state, new.promoted, new.self_signed) = (State::Promoted, Some(now), true);
             if let Some(old) = new.supersedes {
                 model.memories[old].supersede(m, now);

@@ -11,7 +11,7 @@ use oml_api::{
     merkle::Hashes,
 };
 use oml_domain::{
-    Actor, PrincipalId, Refusal, Seq, can, claim,
+    Actor, Fence, MemoryState, PrincipalId, Refusal, Seq, can, claim,
     evidence::{self, Disclosed},
 };
 use serde::Deserialize;
@@ -42,7 +42,8 @@ impl Session<can::Audit> {
         let session = self.refreshed().await?;
         let (checkpoint, (sender, mut receiver)) = (session.checkpoint().await?, mpsc::channel(1));
         let (tally, piece, named) = Default::default();
-        let mut writer = Writer { session, extent, disclosed, checkpoint, sender, tally, piece, named };
+        let mut writer =
+            Writer { promoted: of.promoted, session, extent, disclosed, checkpoint, sender, tally, piece, named };
         tokio::spawn(async move {
             if let Err(error) = writer.write(of).await {
                 // A client that has gone away needs no answer.
@@ -55,6 +56,9 @@ impl Session<can::Audit> {
     async fn extent(&self, of: &Export) -> Result<Extent> {
         if self.permit.pin().is_some() {
             return Err(Refusal::invalid("Send an export without `Oml-Subject`. It says itself what it covers.").into());
+        }
+        if of.promoted && of.workarea.is_none() {
+            return Err(Refusal::invalid("`promoted` goes with a `workarea`.").into());
         }
         Ok(match (of.memory, &of.workarea, &of.subject) {
             (None, None, None) => Extent::Tenant,
@@ -76,6 +80,8 @@ struct Acted {
 }
 
 struct Writer {
+    /// Whether it holds only what is real, reviewed and promoted.
+    promoted: bool,
     session: Session<can::Audit>,
     extent: Extent,
     disclosed: Option<Disclosed>,
@@ -100,7 +106,9 @@ impl Writer {
         if self.memories(false).await? {
             self.memories(true).await?;
         }
-        self.reads().await?;
+        if !self.promoted {
+            self.reads().await?;
+        }
         let sha256 = self.tally.sha256();
         let signature = BASE64_STANDARD.encode(self.session.cell.signing_key.sign(&Manifest::text(sha256)));
         self.put(&Line::Manifest(Manifest { sha256, signature }))?;
@@ -172,6 +180,9 @@ impl Writer {
             rows.retain(|row| row.memory.written.seq <= self.last_seq());
             let Some(last) = rows.last() else { return Ok(has_others) };
             after = last.memory.written.seq;
+            rows.retain(|Row { memory, .. }| {
+                !self.promoted || (memory.state, memory.fence) == (MemoryState::Promoted, Fence::REAL)
+            });
             has_others |= rows.extract_if(.., |row| row.memory.origin.simulation.is_some() != simulated).count() > 0;
             if !rows.is_empty() {
                 self.chapter(&rows).await?;

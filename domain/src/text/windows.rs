@@ -14,7 +14,7 @@ const WINDOW: usize = 10_400;
 ///
 /// Each holds up to about 1,000 Latin or 230 Han characters, and they are of roughly even size. Only an empty text has
 /// no passage: a blank one is its own.
-pub fn passages(text: &str) -> Vec<Range<usize>> {
+pub fn windows(text: &str) -> Vec<Range<usize>> {
     let end = text.trim_end().len();
     if end == 0 {
         return Vec::from_iter((!text.is_empty()).then_some(0..text.len()));

@@ -1,0 +1,112 @@
+//! Files as documents: one memory for each, whose key is its path.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
+use oml_api::{
+    Client, Paging,
+    memories::{Memory, MemoryQuery, NewMemory, WorkQuery, Written},
+};
+use oml_domain::{MemoryState, Name, attachment::FileDigest, ontology};
+use walkdir::WalkDir;
+
+use super::{Report, report::progress};
+use crate::{files, pages};
+
+const EXTENSIONS: [&str; 8] = ["md", "markdown", "txt", "text", "html", "htm", "pdf", "docx"];
+const AT_ONCE: usize = 4;
+
+pub fn is_document(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// It follows no link out of the folder, and passes over what is hidden and the lock files of Word.
+pub fn find(folder: &Path, report: &mut Report) -> Vec<PathBuf> {
+    let is_hidden = |name: &str| name.starts_with('.') || name.starts_with("~$");
+    let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut found = Vec::new();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_document(entry.path()) => found.push(entry.into_path()),
+            Ok(entry) => report.ignored += usize::from(!entry.path().is_dir()),
+            // Importing it says what is wrong.
+            Err(error) => found.extend(error.path().map(Path::to_owned)),
+        }
+    }
+    found
+}
+
+/// The same from any folder, and in any clone of a git repository that keeps its name.
+fn name_of(path: &Path) -> Result<String> {
+    let path = path.canonicalize().with_context(|| format!("Cannot open {}", path.display()))?;
+    let above = path.ancestors().find(|folder| folder.join(".git").exists()).and_then(Path::parent);
+    Ok(above.and_then(|above| path.strip_prefix(above).ok()).unwrap_or(&path).to_string_lossy().into_owned())
+}
+
+/// A version of a document: its key and its file.
+fn version(memory: &Memory) -> Option<(String, FileDigest)> {
+    Some((memory.claim.key.clone()?, memory.claim.attachments.first()?.digest))
+}
+
+pub async fn import(client: &Client, workarea: &Name, paths: Vec<PathBuf>, report: &mut Report) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut turned_down = HashSet::new();
+    for state in [MemoryState::Rejected, MemoryState::Demoted].map(Some) {
+        let workarea = || Some(workarea.clone());
+        let page = async |Paging { cursor, limit }| {
+            client.my_work(&WorkQuery { workarea: workarea(), state, tier: None, cursor, limit }).await
+        };
+        turned_down.extend(
+            pages::all(None, page)
+                .await?
+                .iter()
+                .filter(|own| Some(&own.workarea) == workarea().as_ref())
+                .filter_map(version),
+        );
+    }
+    let (progress, turned_down) = (progress(paths.len())?, &turned_down);
+    let mut imports =
+        stream::iter(&paths).map(async |path| (path, one(client, workarea, path, turned_down).await)).buffered(AT_ONCE);
+    while let Some((path, outcome)) = imports.next().await {
+        match outcome {
+            Ok(Some(written)) => report.count(written.id, written.duplicate),
+            Ok(None) => report.unchanged += 1,
+            Err(error) => report.refuse(path.display(), error)?,
+        }
+        progress.inc(1);
+    }
+    Ok(())
+}
+
+/// `None` if it is as it was when it was last imported, whatever reviewers made of that.
+async fn one(
+    client: &Client,
+    workarea: &Name,
+    path: &Path,
+    turned_down: &HashSet<(String, FileDigest)>,
+) -> Result<Option<Written>> {
+    let (workarea, this) = (Some(workarea.clone()), (format!("file:{}", name_of(path)?), files::digest(path).await?));
+    let current = client
+        .memories(&MemoryQuery { workarea: workarea.clone(), key: Some(this.0.clone()), ..MemoryQuery::default() })
+        .await?;
+    if turned_down.contains(&this) || current.items.first().and_then(version).as_ref() == Some(&this) {
+        return Ok(None);
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let document = NewMemory {
+        workarea,
+        text: format!("The document {name}."),
+        title: Some(name.into_owned()),
+        key: Some(this.0),
+        kind: Some(ontology::document()),
+        attachments: files::upload(client, &[path.to_owned()]).await?,
+        ..NewMemory::default()
+    };
+    Ok(Some(client.remember(&document).await?))
+}

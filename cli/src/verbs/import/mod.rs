@@ -1,0 +1,55 @@
+//! `oml import`. Whatever it reads is held for review like any other claim.
+
+mod archive;
+mod documents;
+mod report;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use oml_api::workareas::Workarea;
+use oml_domain::{Envelope, Name, Signer, ontology};
+pub use report::Report;
+
+use crate::{app::App, connect::Role, evidence};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Markdown, text, HTML, PDF or DOCX files, folders of them, or archives from `oml export`
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+    /// Where to put them [default: the key's one grant]
+    #[arg(short, long)]
+    workarea: Option<Name>,
+    /// Take only archives whose journal this key began, as `oml export` prints it
+    #[arg(long, value_name = "PUBLIC_KEY", value_parser = evidence::signer)]
+    signer: Option<Signer>,
+}
+
+pub async fn run(app: &App, Args { paths, workarea, signer }: Args) -> Result<()> {
+    let (client, mut report, mut documents) = (app.client(Role::Writer)?, Report::default(), Vec::new());
+    let workarea = match workarea {
+        Some(name) => name,
+        None => client.me().await?.home.context("Say where to import to, with --workarea.")?,
+    };
+    let workarea = client.workarea(&workarea).await?;
+    for path in &paths {
+        path.metadata().with_context(|| format!("Cannot open {}", path.display()))?;
+    }
+    for path in paths {
+        if path.is_dir() {
+            documents.extend(documents::find(&path, &mut report));
+        } else if documents::is_document(&path) {
+            documents.push(path);
+        } else if let Err(error) = archive::import(&client, &workarea, &path, signer.as_ref(), &mut report).await {
+            report.refuse(path.display(), error)?;
+        }
+    }
+    documents::import(&client, &workarea.name, documents, &mut report).await?;
+    report.finish(app)
+}
+
+/// A memory's own kind, or the nearest above it that a workarea knows.
+pub fn known_kind(workarea: &Workarea, envelope: &Envelope) -> Option<Name> {
+    envelope.kinds().find(|kind| workarea.kinds.contains_key(kind) || ontology::CORE.contains(&kind.as_str())).cloned()
+}
