@@ -315,7 +315,7 @@ create table documents (
   statement bytea,
   primary key (doc, tenant)
 );
-create index documents_steering on documents (workarea, tenant) where steering;
+create index documents_steering on documents (workarea, tenant, subject) where steering;
 create index documents_common on documents (workarea, tenant, version, doc) where subject = 0;
 create index documents_personal on documents (workarea, tenant, version, doc) where subject <> 0;
 create index documents_subject on documents (subject, tenant, version, doc) where subject <> 0 and version > 0;

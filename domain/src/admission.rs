@@ -33,7 +33,7 @@ pub enum Admission {
     New(Vec<Event>),
 }
 
-/// Decides on a draft. The state must hold the memories that it names, the live ones that share its labels, and for
+/// Decides on a draft. The state must hold the memories that it names, the live ones that share its labels, their sources, and for
 /// each of its files the first memory to cite it, the first real one, and one through which the writer reads it.
 pub fn admit(
     state: &State,
@@ -60,7 +60,10 @@ pub fn admit(
     if let Some(twin) = versions.duplicate(draft, current) {
         return Ok(Admission::Duplicate(twin.id));
     }
-    let (supersedes, withdraws) = match versions.replaced(draft, current)? {
+    let replaced = versions.replaced(draft, current)?;
+    let envelope =
+        replaced.map_or_else(|| Ok(draft.envelope.clone()), |old| succeed(state, permit, old, &draft.envelope))?;
+    let (supersedes, withdraws) = match replaced {
         Some(held) if held.state == MemoryState::Held => {
             let promoted = draft.labels.chain.and_then(|chain| versions.promoted(chain)).map(|memory| memory.id);
             (promoted.or(held.origin.supersedes), Some(held.id))
@@ -70,7 +73,7 @@ pub fn admit(
     let origin = Box::new(Origin {
         author: permit.identity(),
         commitment: draft.commitment,
-        envelope: draft.envelope.clone(),
+        envelope,
         supersedes,
         withdraws,
         simulation: simulation.map(|simulation| simulation.id),
@@ -90,6 +93,26 @@ pub fn admit(
         events.extend(supersedes.map(|memory| Event::Superseded { memory, by: id }));
     }
     Ok(Admission::New(events))
+}
+
+/// A correction's envelope. It keeps its version's retention class unless it names one, and the sources that its writer
+/// cannot see and so cannot name, so that no correction takes a text out of an erasure's reach.
+fn succeed(state: &State, caller: &Caller, old: &Memory, new: &Envelope) -> Result<Envelope, Refusal> {
+    if new.is_working() && !old.is_working() {
+        return Err(Refusal::wrong_state(
+            "A working memory cannot replace one that is reviewed or awaits review. Give it another `key`.",
+        ));
+    }
+    if old.is_working() && new.tier.is_none() {
+        return Err(Refusal::wrong_state(
+            "This replaces a working memory. Give `tier`: `working` keeps it yours, and any other has it reviewed.",
+        ));
+    }
+    let (earlier, mut envelope) = (&old.origin.envelope, new.clone());
+    envelope.retention = envelope.retention.or_else(|| earlier.retention.clone());
+    envelope.derives_from.extend(earlier.derives_from.iter().filter(|id| caller.handle(state, **id).is_err()));
+    envelope.derives_from.sort_unstable();
+    Ok(envelope)
 }
 
 /// All that a draft rests on, each of which the writer must be able to read. A file is real if any real memory

@@ -113,7 +113,12 @@ pub fn prose(field: &str, text: String, limit: Limit) -> Result<String, Refusal>
     if text.trim().is_empty() {
         return Err(Refusal::invalid(format!("`{field}` is empty. Give it a value.")));
     }
-    Ok(if is_nfc(&text) { text } else { text.nfc().collect() })
+    Ok(nfc(text))
+}
+
+/// The form in which text is stored.
+pub fn nfc(text: String) -> String {
+    if is_nfc(&text) { text } else { text.nfc().collect() }
 }
 
 /// A short value that is matched exactly.

@@ -71,6 +71,7 @@ pub fn target<'a>(state: &'a State, permit: &Permit<can::Govern>, id: MemoryId) 
 /// Whether a sweep by this caller takes in a memory, and may tell of it. An admin's covers every simulation.
 pub fn is_within(state: &State, caller: &Caller, memory: &Memory) -> bool {
     caller.is_near(state, memory)
+        && (!memory.is_working() || memory.is_by(caller.key().principal))
         && (caller.key().role == Role::Admin || caller.passes_fence(state.directory(), memory))
 }
 

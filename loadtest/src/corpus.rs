@@ -1,6 +1,7 @@
 //! Made-up sentences whose words are as unevenly common as those of real text.
 
 use fastrand::Rng;
+use oml_api::memories::NewMemory;
 
 const VOCABULARY: f64 = 20_000.0;
 /// The commonest words of real text are stop words, which are not indexed, so the ranks start past them.
@@ -29,6 +30,20 @@ impl Corpus {
 
     pub fn claim(&mut self) -> String {
         self.words(8, 24)
+    }
+
+    pub fn claims(&mut self, count: usize) -> impl Iterator<Item = NewMemory> {
+        (0..count).map(|_| NewMemory { text: self.claim(), ..NewMemory::default() })
+    }
+
+    /// Some words of a text and one of its own, as a question about it would have.
+    pub fn query_about(&mut self, text: &str) -> String {
+        let count = self.0.usize(2..=5);
+        self.0.choose_multiple(text.split(' '), count).join(" ") + " " + &self.word()
+    }
+
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
+        &items[self.0.usize(..items.len())]
     }
 
     pub fn query(&mut self) -> String {

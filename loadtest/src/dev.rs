@@ -4,11 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use oml_api::Client;
-use oml_domain::TenantId;
+use oml_domain::{MemoryId, TenantId};
 use serde_json::Value;
 use url::{Host, Url};
 
+use crate::{process::memory, timing::figure};
+
 pub struct Dev {
+    pid: u64,
+    pub url: String,
     pub operator: Client,
     /// The first cell's.
     database_url: String,
@@ -30,17 +34,63 @@ impl Dev {
         };
         ensure!(is_loopback, "load goes only to a loopback address, not to {url}");
         let (lakewriter_url, lake) = (field("/cells/0/lakewriter_url")?.to_owned(), field("/cells/0/lake")?.to_owned());
-        Ok(Self { lakewriter_url, lake, operator: Client::new(url, field("/keys/operator")?)?, database_url })
+        Ok(Self {
+            pid: manifest["pid"].as_u64().context("dev.json has no pid")?,
+            url: url.to_owned(),
+            lakewriter_url,
+            lake,
+            operator: Client::new(url, field("/keys/operator")?)?,
+            database_url,
+        })
     }
 
-    /// Gives a random vector to each passage that the indexer has not reached.
-    pub async fn make_up_vectors(&self, tenant: TenantId) -> anyhow::Result<()> {
+    async fn database(&self) -> anyhow::Result<tokio_postgres::Client> {
         let (database, connection) = tokio_postgres::connect(&self.database_url, tokio_postgres::NoTls).await?;
         tokio::spawn(connection);
-        // Naming `doc` makes it a new vector for each row.
-        let fill = "update passages
-                    set embedding = l2_normalize(array(select random() - 0.5 + 0 * doc from generate_series(1, 384))::halfvec)
-                    where embedding is null and tenant = $1";
-        Ok(database.execute(fill, &[&tenant.uuid()]).await.map(drop)?)
+        Ok(database)
+    }
+
+    /// Gives one of 4,096 random vectors to each passage that the indexer has not reached.
+    pub async fn make_up_vectors(&self, tenant: TenantId) -> anyhow::Result<()> {
+        // Naming `n` makes it a new vector for each row, and a new era has the server load them.
+        let fill = format!(
+            "begin;
+             update editions set era = gen_random_uuid() where tenant = '{tenant}';
+             with made_up as materialized (
+               select n, l2_normalize(array(select random() - 0.5 + 0 * n from generate_series(1, 384))::halfvec) as vector
+               from generate_series(0, 4095) n
+             )
+             update passages set embedding = vector, space = (select id from vector_spaces order by chosen_at desc limit 1)
+             from made_up where n = doc % 4096 and space = 0 and tenant = '{tenant}';
+             commit"
+        );
+        Ok(self.database().await?.batch_execute(&fill).await?)
+    }
+
+    /// The ten memories, of all or of some, whose stored vectors pgvector finds nearest to one memory's own.
+    pub async fn exactly_nearest(
+        &self,
+        tenant: TenantId,
+        to: MemoryId,
+        among: Option<&[MemoryId]>,
+    ) -> anyhow::Result<Vec<MemoryId>> {
+        let query = "select d.memory from documents d join passages p using (tenant, doc)
+                     where tenant = $1 and ($3::uuid[] is null or d.memory in (select unnest($3)))
+                     order by p.embedding <#> (
+                       select embedding from passages where tenant = $1 and doc = (select seq from memories where id = $2 and tenant = $1)
+                     ) limit 10";
+        let among = among.map(|ids| Vec::from_iter(ids.iter().map(|id| id.uuid())));
+        let rows = self.database().await?.query(query, &[&tenant.uuid(), &to.uuid(), &among]).await?;
+        Ok(rows.iter().map(|row| row.get::<_, uuid::Uuid>(0).into()).collect())
+    }
+
+    /// What the whole process and its database take.
+    pub async fn report_use(&self) -> anyhow::Result<()> {
+        let size: i64 =
+            self.database().await?.query_one("select pg_database_size(current_database())", &[]).await?.get(0);
+        figure("memory of oml dev, now", memory(self.pid, "VmRSS")?.into(), "MiB");
+        figure("memory of oml dev, at its peak", memory(self.pid, "VmHWM")?.into(), "MiB");
+        figure("size of its database", (size >> 20) as f64, "MiB");
+        Ok(())
     }
 }

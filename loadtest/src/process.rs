@@ -37,9 +37,15 @@ pub async fn until(what: &str, mut is_so: impl AsyncFnMut() -> bool) -> anyhow::
     Ok(())
 }
 
+/// In MiB: `VmRSS` for now, or `VmHWM` for the peak.
+pub fn memory(pid: u64, field: &str) -> anyhow::Result<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let size = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().strip_suffix(" kB")?.parse::<u32>().ok());
+    Ok(size.context("no memory is reported")? >> 10)
+}
+
 pub fn peak_memory(child: &Child) -> anyhow::Result<String> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id().context("the program has stopped")?))?;
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
-    Ok(format!("{} MiB", peak.context("no peak is reported")? >> 10))
+    Ok(format!("{} MiB", memory(child.id().context("the program has stopped")?.into(), "VmHWM")?))
 }

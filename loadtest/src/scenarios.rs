@@ -3,13 +3,14 @@
 use std::{cell::Cell, time::Instant};
 
 use anyhow::ensure;
-use oml_api::erasures::NewErasure;
-use oml_domain::recall::Mode;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, future::try_join_all, stream};
+use oml_api::{erasures::NewErasure, reviews::NextReviews};
+use oml_domain::{limits, recall::Mode, review::Decision};
 
 use crate::{
     corpus::Corpus,
     tenant::Tenant,
-    timing::{measure, report, timed},
+    timing::{figure, measure, open_loop, report, timed},
 };
 
 /// What the loaded memories are about.
@@ -50,8 +51,52 @@ pub async fn erasure(tenant: &Tenant, corpus: &mut Corpus, memories: u64) -> any
     };
     let ((count, took), (writes, recalls)) = tokio::try_join!(erase, meanwhile)?;
     ensure!(count == memories, "{count} memories were erased, not {memories}");
-    println!("{count} memories erased in {took:.2?}");
+    figure(&format!("{count} memories erased in"), took.as_secs_f64(), "s");
     report("write meanwhile", writes, took);
     report("hybrid recall meanwhile", recalls, took);
     Ok(())
+}
+
+/// How long a serve takes with a short queue and a long one, and how fast the long one is decided.
+pub async fn review(tenant: &Tenant, corpus: &mut Corpus, held: usize) -> anyhow::Result<()> {
+    let mut written = 0;
+    for size in [100, held.max(100)] {
+        written += tenant.write(corpus.claims(size - written)).await?.len();
+        let (started, mut times) = (Instant::now(), Vec::new());
+        for _ in 0..200 {
+            let asked = Instant::now();
+            let serves = tenant.dreamer.next_reviews(&NextReviews::default()).await?;
+            times.push(asked.elapsed());
+            try_join_all(serves.iter().map(|serve| tenant.dreamer.release(serve.serve_id))).await?;
+        }
+        report(&format!("reviews/next with {size} held"), times, started.elapsed());
+    }
+    let mut batches = Vec::new();
+    while batches.len() * limits::SERVES.most < held / 4 {
+        let serves =
+            tenant.dreamer.next_reviews(&NextReviews { workarea: None, limit: Some(limits::SERVES.most) }).await?;
+        batches.push(Vec::from_iter(serves.iter().map(|serve| serve.verdict(Decision::Approve, None))));
+    }
+    let (started, verdicts) = (Instant::now(), batches.concat());
+    let mut answers =
+        stream::iter(verdicts.chunks(limits::BATCH.most)).map(|batch| tenant.dreamer.verdicts(batch)).buffered(2);
+    while let Some(answer) = answers.try_next().await? {
+        answer.results.into_iter().try_for_each(|result| result.into_result().map(drop))?;
+    }
+    figure("verdicts, in batches", verdicts.len() as f64 / started.elapsed().as_secs_f64(), "a second");
+    let started = Instant::now();
+    let reviewed = tenant.review_all().await?;
+    figure("served and approved, in batches", reviewed as f64 / started.elapsed().as_secs_f64(), "a second");
+    Ok(())
+}
+
+/// Recalls, writes and reviews at steady rates.
+pub async fn mixed(tenant: &Tenant, seed: u64, seconds: usize) -> anyhow::Result<()> {
+    let (mut queries, mut claims) = (Corpus::new(seed + 1), Corpus::new(seed + 2));
+    tokio::try_join!(
+        open_loop("recall", 50, (0..50 * seconds).map(|_| tenant.recall(queries.query(), Mode::Hybrid).err_into())),
+        open_loop("write", 25, (0..25 * seconds).map(|_| tenant.remember(claims.claim()).err_into())),
+        open_loop("review", 1, (0..seconds).map(|_| tenant.review(limits::SERVES.most))),
+    )
+    .map(drop)
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use oml_api::{
     Client, ClientError,
     control::NewTenant,
@@ -12,19 +13,24 @@ use oml_api::{
     reviews::NextReviews,
     workareas::NewWorkarea,
 };
-use oml_domain::{Name, Role, TenantId, limits, recall::Mode, review::Decision};
+use oml_domain::{MemoryId, Name, Role, TenantId, limits, recall::Mode, review::Decision};
 
-use crate::{corpus::Corpus, dev::Dev};
+use crate::dev::Dev;
 
 /// The longest that the indexer may make no progress.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How many batches are under way in a load.
+const AT_ONCE: usize = 2;
+
 pub struct Tenant {
-    id: TenantId,
+    /// The admin's and the writer's.
+    pub secrets: [String; 2],
+    pub id: TenantId,
     pub name: Name,
     pub admin: Client,
-    writer: Client,
-    dreamer: Client,
+    pub writer: Client,
+    pub dreamer: Client,
 }
 
 impl Tenant {
@@ -32,53 +38,76 @@ impl Tenant {
         let name = format!("load-{:x}", fastrand::u64(..)).parse()?;
         let created =
             operator.create_tenant(&NewTenant { name, cell: Some("cell-1".parse()?), regions: Vec::new() }).await?;
-        let (admin, main) = (operator.with_token(&created.admin_key.context("no admin key")?), "main".parse::<Name>()?);
+        let admin_key = created.admin_key.context("no admin key")?;
+        let (admin, main) = (operator.with_token(&admin_key), "main".parse::<Name>()?);
         admin.create_workarea(&NewWorkarea::new(main.clone(), None)).await?;
         let issue = async |role: Role| {
             let issued = admin.issue_key(&NewKey::new(role.as_str(), role, main.clone())).await?;
-            anyhow::Ok(admin.with_token(&issued.secret.context("no secret")?))
+            issued.secret.context("no secret")
         };
+        let writer_key = issue(Role::Writer).await?;
         Ok(Self {
             id: created.id,
             name: created.name,
-            writer: issue(Role::Writer).await?,
-            dreamer: issue(Role::Dreamer).await?,
+            writer: admin.with_token(&writer_key),
+            dreamer: admin.with_token(&issue(Role::Dreamer).await?),
+            secrets: [admin_key, writer_key],
             admin,
         })
     }
 
-    /// Writes, reviews and indexes memories about one subject.
+    /// Writes claims in batches.
+    pub async fn write(&self, mut claims: impl Iterator<Item = NewMemory>) -> anyhow::Result<Vec<MemoryId>> {
+        let batches = std::iter::from_fn(|| {
+            Some(Vec::from_iter(claims.by_ref().take(limits::BATCH.most))).filter(|batch| !batch.is_empty())
+        });
+        let (mut answers, mut ids) = (
+            stream::iter(batches).map(async |batch| self.writer.remember_all(&batch).await).buffered(AT_ONCE),
+            Vec::new(),
+        );
+        while let Some(answer) = answers.try_next().await? {
+            for result in answer.results {
+                ids.push(result.into_result()?.id);
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Approves all that is held, and says how many that was.
+    pub async fn review_all(&self) -> anyhow::Result<usize> {
+        let reviewer = async |_| {
+            let mut reviewed = 0;
+            while let more @ 1.. = self.review(limits::SERVES.most).await? {
+                reviewed += more;
+            }
+            anyhow::Ok(reviewed)
+        };
+        Ok(try_join_all((0..AT_ONCE).map(reviewer)).await?.into_iter().sum())
+    }
+
+    /// Writes, reviews and indexes memories.
     pub async fn load(
         &self,
-        corpus: &mut Corpus,
-        count: usize,
-        subject: &str,
+        claims: impl Iterator<Item = NewMemory>,
         synthetic: Option<&Dev>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Vec<MemoryId>> {
         let started = Instant::now();
-        for first in (0..count).step_by(limits::BATCH.most) {
-            let claim =
-                |_| NewMemory { text: corpus.claim(), subject: Some(subject.to_owned()), ..NewMemory::default() };
-            let claims: Vec<_> = (first..count).take(limits::BATCH.most).map(claim).collect();
-            self.writer
-                .remember_all(&claims)
-                .await?
-                .results
-                .into_iter()
-                .try_for_each(|result| result.into_result().map(drop))?;
-        }
+        let ids = self.write(claims).await?;
         let written = started.elapsed();
-        while self.review(limits::SERVES.most).await? > 0 {}
+        self.review_all().await?;
         let reviewed = started.elapsed();
         if let Some(dev) = synthetic {
             dev.make_up_vectors(self.id).await?;
         }
         self.settle().await?;
-        println!(
-            "{count} memories: written at {written:.1?}, reviewed at {reviewed:.1?}, embedded at {:.1?}",
-            started.elapsed()
-        );
-        Ok(())
+        if ids.len() >= 1000 {
+            println!(
+                "{} memories: written at {written:.1?}, reviewed at {reviewed:.1?}, embedded at {:.1?}",
+                ids.len(),
+                started.elapsed()
+            );
+        }
+        Ok(ids)
     }
 
     /// Approves up to so many claims, and says how many there were.
@@ -91,7 +120,7 @@ impl Tenant {
         Ok(serves.len())
     }
 
-    async fn settle(&self) -> anyhow::Result<()> {
+    pub async fn settle(&self) -> anyhow::Result<()> {
         let (mut least, mut since) = (u64::MAX, Instant::now());
         while least > 0 {
             let pending = self.admin.status().await?.index_pending;
@@ -99,7 +128,7 @@ impl Tenant {
                 (least, since) = (pending, Instant::now());
             }
             ensure!(since.elapsed() < PATIENCE, "the indexer is stuck at {pending} passages");
-            tokio::time::sleep(Duration::from_millis(200)).await;
+            tokio::time::sleep(Duration::from_millis(500)).await;
         }
         Ok(())
     }

@@ -1,15 +1,40 @@
-//! Timing calls, and printing what they took.
+//! Timing calls, and keeping the figures: each is printed as a line of a table, and all can be saved as JSON.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+static FIGURES: Mutex<Vec<Value>> = Mutex::new(Vec::new());
+
+fn keep(figure: Value) {
+    FIGURES.lock().unwrap_or_else(PoisonError::into_inner).push(figure);
+}
+
+pub fn all_figures() -> Value {
+    json!(*FIGURES.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+pub fn figure(what: &str, value: f64, unit: &str) {
+    println!("{what:52} {value:10.2} {unit}");
+    keep(json!({"what": what, "value": value, "unit": unit}));
+}
 
 pub async fn timed<T, E>(call: impl Future<Output = Result<T, E>>) -> Result<Duration, E> {
     let started = Instant::now();
     call.await.map(|_| started.elapsed())
 }
 
-/// Makes the calls, `clients` at a time, and prints a line of figures.
+/// Times one call, and gives its answer.
+pub async fn once<T, E>(what: &str, call: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    let started = Instant::now();
+    call.await.inspect(|_| figure(what, started.elapsed().as_secs_f64() * 1000.0, "ms"))
+}
+
+/// Makes the calls as fast as so many clients can.
 pub async fn measure<T, E>(
     what: &str,
     clients: usize,
@@ -21,6 +46,22 @@ pub async fn measure<T, E>(
     Ok(())
 }
 
+/// Starts so many calls a second, whether or not the earlier ones have been answered.
+pub async fn open_loop<T, E>(
+    what: &str,
+    rate: u32,
+    calls: impl Iterator<Item = impl Future<Output = Result<T, E>>>,
+) -> Result<(), E> {
+    let started = Instant::now();
+    let due = stream::iter(calls.zip(0..)).then(async |(call, number)| {
+        tokio::time::sleep_until((started + Duration::from_secs(number) / rate).into()).await;
+        timed(call)
+    });
+    let times = due.buffer_unordered(usize::MAX).try_collect().await?;
+    report(what, times, started.elapsed());
+    Ok(())
+}
+
 pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) {
     times.sort_unstable();
     let at = |percent: usize| {
@@ -28,12 +69,10 @@ pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) {
             .get((times.len() * percent).div_ceil(100).saturating_sub(1))
             .map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
     };
-    let (count, rate) = (times.len(), times.len() as f64 / over.as_secs_f64());
-    println!(
-        "{what:32} {count:6} calls {rate:7.0}/s   p50 {:6.1}  p95 {:6.1}  p99 {:6.1}  max {:6.1} ms",
-        at(50),
-        at(95),
-        at(99),
-        at(100)
+    let (count, rate, [p50, p95, p99, max]) =
+        (times.len(), times.len() as f64 / over.as_secs_f64(), [50, 95, 99, 100].map(at));
+    println!("{what:52} {count:6} calls {rate:6.0}/s   p50 {p50:6.1}  p95 {p95:6.1}  p99 {p99:6.1}  max {max:6.1} ms");
+    keep(
+        json!({"what": what, "calls": count, "per_second": rate, "p50_ms": p50, "p95_ms": p95, "p99_ms": p99, "max_ms": max}),
     );
 }

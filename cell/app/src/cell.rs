@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use crate::{
     commit::Queues,
     exporting::Couriers,
+    fairness::Fairness,
     keys::{Keyrings, SigningKey},
     library::Library,
     moving::Sources,
@@ -63,6 +64,7 @@ pub struct Cell {
     pub(crate) keyrings: Keyrings,
     pub(crate) snapshots: moka::sync::Cache<TenantId, Arc<Snapshot>>,
     pub(crate) queues: Queues,
+    pub(crate) fairness: Fairness,
     /// Taken while a query is embedded.
     pub(crate) embedding: Arc<Semaphore>,
 }
@@ -97,6 +99,7 @@ impl Cell {
             keyrings: Keyrings::new(kms),
             snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
             queues: Queues::default(),
+            fairness: Fairness::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
             couriers: Couriers::default(),
             exporter,
             limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),

@@ -1,6 +1,10 @@
 //! Gives promoted passages their vectors. It can decrypt, but cannot sign or see what is held.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::future::try_join_all;
 use oml_domain::{
@@ -39,8 +43,9 @@ impl Indexer {
     }
 
     async fn keep_up(&self) {
+        let mut failed = HashMap::new();
         loop {
-            match self.round().await {
+            match self.round(&mut failed).await {
                 Ok(0) => self.store.changed().await,
                 Ok(_) => {}
                 Err(error) => {
@@ -52,12 +57,21 @@ impl Indexer {
     }
 
     /// One turn for each waiting tenant, so that neither a bulk load nor a fault of one holds up the others.
-    async fn round(&self) -> Result<usize> {
+    async fn round(&self, failed: &mut HashMap<TenantId, Instant>) -> Result<usize> {
         let mut embedded = 0;
+        failed.retain(|_, until| Instant::now() < *until);
         for tenant in self.store.waiting().await? {
+            if failed.contains_key(&tenant) {
+                continue;
+            }
+            let started = Instant::now();
             match self.turn(tenant).await {
                 Ok(count) => embedded += count,
-                Err(error) => tracing::warn!(%tenant, %error, "cannot embed passages"),
+                Err(error) => {
+                    tracing::warn!(%tenant, %error, "cannot embed passages");
+                    // So a tenant whose turns fail slowly takes a tenth of the time at most.
+                    failed.insert(tenant, Instant::now() + (9 * started.elapsed()).max(PAUSE_AFTER_FAULT));
+                }
             }
         }
         Ok(embedded)

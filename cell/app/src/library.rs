@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
@@ -17,15 +18,17 @@ use oml_domain::{
     Action, Code, Refusal, Seq, TenantId,
     recall::{Index, Lens, Part, Search},
 };
-use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock, Semaphore};
 
 use crate::{
-    Cell, Result, Session,
+    Cell, Error, Result, Session,
     ports::{Connection, Edition, Listed, Since},
 };
 
 /// How long an unused part stays, and with it the terms and vectors of whatever has been erased since its last use.
 const IDLE: Duration = Duration::from_secs(30 * 60);
+const REFUSED_FOR: Duration = Duration::from_secs(5 * 60);
+const LONG_LOADS: usize = 2;
 const MEMORIES_AT_ONCE: usize = 2000;
 const PASSAGES_AT_ONCE: usize = 4000;
 /// Below this many passages, handing a search to another thread costs more than it spares other requests.
@@ -56,13 +59,22 @@ type Slots = BTreeMap<Part, Arc<Slot>>;
 pub struct Library {
     parts: Cache<(TenantId, Part), Arc<Slot>>,
     most_bytes: usize,
+    /// The sets of parts that were just found to be too large, by their hash, so that a retry is refused at once.
+    too_large: Cache<(TenantId, u64), Refusal>,
+    /// Taken by a load of more than one page, which does not count toward `most_bytes` until it is done.
+    long_loads: Semaphore,
 }
 
 impl Library {
     pub fn new(most_bytes: usize) -> Self {
         let parts = Cache::builder().eviction_policy(EvictionPolicy::lru()).time_to_idle(IDLE);
         let parts = parts.weigher(|_, slot: &Arc<Slot>| 1 + slot.kibibytes.load(Ordering::Relaxed));
-        Self { parts: parts.max_capacity(most_bytes as u64 >> 10).build(), most_bytes }
+        Self {
+            parts: parts.max_capacity(most_bytes as u64 >> 10).build(),
+            most_bytes,
+            too_large: Cache::builder().time_to_live(REFUSED_FOR).build(),
+            long_loads: Semaphore::new(LONG_LOADS),
+        }
     }
 
     /// Drops the parts that have been idle for too long.
@@ -127,7 +139,8 @@ impl<A: Action> Session<A> {
             drop(open);
             // In a task of its own, so that what a request with a short deadline began is there for the next.
             let (cell, tenant, wanted) = (self.cell.clone(), self.tenant, edition.clone());
-            let newest = tokio::spawn(async move { cell.refresh(tenant, stale, &wanted, fresh_bytes).await }).await??;
+            let all = (tenant, BuildHasherDefault::<DefaultHasher>::default().hash_one(Vec::from_iter(slots.keys())));
+            let newest = tokio::spawn(async move { cell.refresh(all, stale, &wanted, fresh_bytes).await }).await??;
             if let Some(newest) = newest.filter(|newest| newest.era != edition.era) {
                 edition = newest;
             }
@@ -150,7 +163,7 @@ impl Cell {
     /// Gives the edition that it has brought the parts up to, unless another request has done so meanwhile.
     async fn refresh(
         &self,
-        tenant: TenantId,
+        all @ (tenant, _): (TenantId, u64),
         slots: Slots,
         wanted: &Edition,
         other_bytes: usize,
@@ -163,7 +176,13 @@ impl Cell {
         if stale.is_empty() {
             return Ok(None);
         }
-        let outcome = self.catch_up(&*self.store.connect(tenant).await?, &mut stale, other_bytes).await;
+        let outcome = match self.library.too_large.get(&all) {
+            Some(refusal) => return Err(refusal.into()),
+            None => self.catch_up(tenant, &mut stale, other_bytes).await,
+        };
+        if let Err(Error::Refused(refusal @ Refusal { code: Code::TooLarge, .. })) = &outcome {
+            self.library.too_large.insert(all, refusal.clone());
+        }
         for (part, slot, mut loaded) in stale {
             match &outcome {
                 Ok(edition) => loaded.edition = Some(edition.clone()),
@@ -179,7 +198,8 @@ impl Cell {
     }
 
     /// Each step can be done again. What commits after the edition is read may be taken in now, and is again later.
-    async fn catch_up(&self, connection: &dyn Connection, stale: &mut [Stale], other_bytes: usize) -> Result<Edition> {
+    async fn catch_up(&self, tenant: TenantId, stale: &mut [Stale], other_bytes: usize) -> Result<Edition> {
+        let mut connection = self.store.connect(tenant).await?;
         let edition = connection.edition().await?;
         for (.., loaded) in stale.iter_mut() {
             if loaded.edition.as_ref().is_none_or(|own| own.era != edition.era) || loaded.index.is_mostly_empty() {
@@ -197,7 +217,7 @@ impl Cell {
         }
         let mut places: Vec<_> =
             stale.iter().map(|(.., loaded)| Since { version: version(loaded).unwrap_or(0), doc: Seq::MAX }).collect();
-        let mut first = 0;
+        let (mut first, mut turn) = (0, None);
         loop {
             let parts: Vec<_> =
                 stale[first..].iter().zip(&places[first..]).map(|((part, ..), since)| (part, *since)).collect();
@@ -205,17 +225,36 @@ impl Cell {
             let last = listed
                 .get(MEMORIES_AT_ONCE - 1)
                 .map(|last| (last.part, Since { version: last.version, doc: last.card.doc }));
-            take_in(connection, listed, &mut stale[first..]).await?;
-            self.library
-                .check_room(other_bytes + stale.iter().map(|(.., loaded)| loaded.index.bytes()).sum::<usize>())?;
-            let Some((part, since)) = last else { return Ok(edition) };
+            let bytes = |parts: &[Stale]| parts.iter().map(|(.., loaded)| loaded.index.bytes()).sum::<usize>();
+            let before = other_bytes + bytes(&stale[..first]);
+            take_in(&*connection, listed, &mut stale[first..], |parts| self.library.check_room(before + bytes(parts)))
+                .await?;
+            let Some((part, since)) = last else {
+                // A rebuild numbers its versions anew, so the pages from before it and after it do not add up.
+                let is_torn = turn.is_some() && connection.edition().await?.era != edition.era;
+                return if is_torn {
+                    Err(Error::Unavailable("the index was rebuilt during a load".to_owned()))
+                } else {
+                    Ok(edition)
+                };
+            };
+            if turn.is_none() {
+                drop(connection);
+                turn = Some(self.library.long_loads.acquire().await);
+                connection = self.store.connect(tenant).await?;
+            }
             first += part;
             places[first] = since;
         }
     }
 }
 
-async fn take_in(connection: &dyn Connection, listed: Vec<Listed>, parts: &mut [Stale]) -> Result<()> {
+async fn take_in(
+    connection: &dyn Connection,
+    listed: Vec<Listed>,
+    parts: &mut [Stale],
+    check_room: impl Fn(&[Stale]) -> Result<(), Refusal>,
+) -> Result<()> {
     let mut listed = listed.into_iter().peekable();
     while listed.peek().is_some() {
         let (mut some, mut count) = (Vec::new(), 0);
@@ -235,6 +274,7 @@ async fn take_in(connection: &dyn Connection, listed: Vec<Listed>, parts: &mut [
                 parts[part].2.index.put(card, own);
             }
         }
+        check_room(parts)?;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use oml_domain::{
 
 use crate::{
     Cell, Error, Result,
+    fairness::Turn,
     keys::Keyring,
     ports::{Connection, Head, Row},
     snapshot::{Owned, Snapshot},
@@ -32,6 +33,7 @@ pub struct Session<A> {
     pub(crate) permit: Permit<A>,
     pub(crate) subject: Option<String>,
     pub(crate) idempotency_key: Option<String>,
+    turn: Arc<Turn>,
 }
 
 impl Cell {
@@ -51,8 +53,19 @@ impl Cell {
             let detail = "This tenant is over its rate limit. Slow down, or send batches.";
             return Err(Refusal::new(Code::RateLimited, detail).into());
         }
-        let session =
-            Session { cell: self.clone(), tenant, head, snapshot, keyring, permit, subject, idempotency_key: None };
+        drop(connection);
+        let turn = self.fairness.turn(tenant).await?.into();
+        let session = Session {
+            turn,
+            cell: self.clone(),
+            tenant,
+            head,
+            snapshot,
+            keyring,
+            permit,
+            subject,
+            idempotency_key: None,
+        };
         session.with_idempotency_key(request.idempotency_key)
     }
 }
@@ -69,6 +82,7 @@ impl<A: Action> Session<A> {
             keyring: self.keyring.clone(),
             subject: self.subject.clone(),
             idempotency_key: self.idempotency_key.clone(),
+            turn: self.turn.clone(),
         })
     }
 
@@ -114,8 +128,22 @@ impl<A: Action> Session<A> {
 
 /// Below this many bytes, handing work to another thread costs more than doing it.
 const HEAVY_BYTES: usize = 16 << 10;
+const MANY_ITEMS: usize = 32;
 
 /// Does work on this much text without holding up the other requests on its thread.
 pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     Ok(if bytes < HEAVY_BYTES { work() } else { tokio::task::spawn_blocking(work).await? })
+}
+
+/// Runs work on so many items that computes between its waits. Much of it gets a thread of its own, since a worker
+/// that computes does not look at any socket meanwhile.
+pub async fn apart<T: Send + 'static>(
+    items: usize,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    if items < MANY_ITEMS {
+        return work.await;
+    }
+    let runtime = tokio::runtime::Handle::current();
+    tokio::task::spawn_blocking(move || runtime.block_on(work)).await?
 }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// It must come before any change to the index. Its lock also keeps the server and the indexer out of each other's way.
-pub const NEXT_VERSION: &str = "update editions set version = version + 1 where tenant = $1";
+pub const NEXT_VERSION: &str = "update editions set version = version + 1 where tenant = $1 returning version";
 pub const VERSION: &str = "(select version from editions where tenant = $1)";
 
 /// The condition that a row of `documents` or `passages` belongs to one of the documents.

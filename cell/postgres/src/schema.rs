@@ -99,7 +99,10 @@ pub(crate) async fn enter_space(conn: &Conn, embedder: &str, chooses: bool) -> R
         let enter = "insert into vector_spaces values ($1, $2) on conflict do nothing";
         client.execute(enter, &[&id, &embedder]).await.map_err(fault)?;
         if chooses {
-            client.execute("update vector_spaces set chosen_at = now() where id = $1", &[&id]).await.map_err(fault)?;
+            // Only a change is written, so that a start does not wait for a standby.
+            let choose = "update vector_spaces set chosen_at = now()
+                          where id = $1 and id <> (select id from vector_spaces order by chosen_at desc limit 1)";
+            client.execute(choose, &[&id]).await.map_err(fault)?;
         }
     }
     Ok(id)

@@ -103,7 +103,10 @@ impl VectorStore for PostgresVectors {
         let halves = |vector: &[f32]| HalfVector::from(Vec::from_iter(vector.iter().copied().map(half::f16::from_f32)));
         let mut conn = self.pool.get(tenant).await?;
         // A tenant that is being rebuilt holds its edition for long, and must not hold up the others.
-        conn.begin("begin; set local lock_timeout = '5s'", conn.sql().text(NEXT_VERSION)).await?;
+        if conn.begin("begin; set local lock_timeout = '2s'", conn.sql().text(NEXT_VERSION)).await?.is_empty() {
+            // It was rebuilt or has left, and what still lacks a vector comes round again.
+            return conn.end_transaction().await;
+        }
         conn.fill_vectors(vectors.iter().map(|(spot, vector)| (*spot, halves(vector))).collect()).await?;
         conn.end_transaction().await
     }

@@ -48,7 +48,12 @@ pub async fn start(
         services.tasks.spawn(server.serve(public, internal, services.shutdown.clone()));
         services.tasks.spawn(indexer.run(services.shutdown.clone()));
         if !args.no_lakewriter {
-            services.tasks.spawn(futures::FutureExt::map(writer.run(services.shutdown.clone()), Ok));
+            // On a thread of its own, as it has a process of its own in production.
+            let (runtime, shutdown) = (tokio::runtime::Handle::current(), services.shutdown.clone());
+            services.tasks.spawn_blocking(move || {
+                runtime.block_on(writer.run(shutdown));
+                Ok(())
+            });
         }
         let cell = NewCell {
             name: name.parse()?,

@@ -15,6 +15,8 @@ const LAST: &str = "last-dev.json";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
+    /// Of the process that runs it all.
+    pub pid: u32,
     pub url: String,
     pub tenant: String,
     pub workarea: String,

@@ -139,6 +139,7 @@ async fn start(
     let keys = demo::keys(folder, &url).await?;
     let control_key = folder.secrets.control_key().to_string();
     let manifest = Manifest {
+        pid: std::process::id(),
         url,
         control_key,
         tenant: demo::TENANT.to_owned(),

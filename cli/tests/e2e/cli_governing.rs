@@ -25,7 +25,7 @@ async fn a_file_is_attached_reviewed_recalled_and_downloaded() {
     oml.ok(served.lines().find_map(|line| line.strip_prefix("  oml ")).unwrap());
     assert!(!saved.exists());
 
-    assert!(oml.ok("recall quokka --mode lexical").contains("Found in notes.md:\n│ The quokka"));
+    assert!(oml.ok("recall quokka --mode lexical").contains("Found in notes.md, passage 0\n│ The quokka"));
     assert!(oml.ok(&format!("get {id}")).contains("Attached: notes.md (text/markdown"));
     assert_eq!(oml.json(&format!("get {id}"))["retention"], "chat");
     assert!(oml.ok(&format!("memory text {id} notes.md")).contains("│ The quokka"));

@@ -187,3 +187,35 @@ async fn one_large_rule_or_hit_does_not_empty_a_budget() {
         (vec![corrected], vec![hit], &json!(1))
     );
 }
+
+#[tokio::test]
+async fn a_second_replica_follows_every_change_to_an_index_of_many_pages() {
+    let (tenant, replica) = (world().tenant().await, Replica::start().await);
+    tenant.workarea("other", json!({"policy": {"self_sign": true}})).await;
+    for first in (0..2500).step_by(500) {
+        let items: Vec<_> =
+            (first..first + 500).map(|n| json!({"text": format!("Bolt b{n}."), "workarea": "other"})).collect();
+        tenant.writer.post("/v1/memories/batch", json!({"items": items})).await;
+    }
+    let there = tenant.reader.at(&replica.url);
+    assert_eq!(there.post("/v1/brief", json!({"workarea": "other", "max_tokens": 100})).await["omitted"], 2498);
+    tenant.admin.post("/v1/erasures", json!({"workarea": "other", "reason": "r", "dry_run": false})).await;
+
+    let found = async |workarea| there.recall("bolt", json!({"workarea": workarea, "mode": "lexical"})).await;
+    let old = tenant.publish("One bolt.", json!({})).await;
+    assert_eq!((found("main").await, found("other").await), (vec![old.clone()], vec![]));
+    let new = tenant.publish("Two bolts.", json!({"supersedes": old})).await;
+    assert_eq!(found("main").await, [new.as_str()]);
+    tenant.admin.post(&format!("/v1/memories/{new}/move"), json!({"workarea": "other"})).await;
+    assert_eq!((found("main").await, found("other").await), (vec![], vec![new]));
+}
+
+#[tokio::test]
+async fn a_scope_past_the_servers_memory_is_refused_and_can_still_be_reviewed() {
+    let tenant = world().tenant().await;
+    let small = Replica::start_with(oml_cell::ServerSettings { search_memory: 0, ..crate::replica::settings() }).await;
+    tenant.publish("One bolt.", json!({})).await;
+    assert_eq!(tenant.reader.at(&small.url).refused("/v1/recall", json!({"query": "bolt"})).await, "too_large");
+    tenant.writer.remember("Two bolts.", json!({})).await;
+    assert_eq!(tenant.dreamer.at(&small.url).approve_all().await, 1);
+}

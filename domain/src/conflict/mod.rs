@@ -75,7 +75,7 @@ pub fn sides<'a>(
     Ok([new, old])
 }
 
-/// For a merge, the state must also hold the caller's claim that derives from both.
+/// It takes the place of an earlier settlement. The state must hold the claims of both that are merges.
 pub fn settle(
     state: &State,
     permit: &Permit<can::Review>,
@@ -91,7 +91,14 @@ pub fn settle(
         return Err(Refusal::wrong_state("A merge needs a held claim that derives from both."));
     }
     let settled = Event::Settled { new: new.id, old: old.id, resolution, merged };
-    Ok([settled].into_iter().chain(retirement::retire(loser([new, old], resolution), Cause::Conflict)).collect())
+    let earlier = waiting(state, new.settlement(old.id)).filter(|claim| Some(claim.id) != merged);
+    let retired = retirement::retire(loser([new, old], resolution).into_iter().chain(earlier), Cause::Conflict);
+    Ok([settled].into_iter().chain(retired).collect())
+}
+
+/// A settlement's merged claim, if it is still held.
+fn waiting<'a>(state: &'a State, settlement: Option<&Settlement>) -> Option<&'a Memory> {
+    state.memory(settlement?.merged?).filter(|claim| claim.state == MemoryState::Held)
 }
 
 fn loser([new, old]: [&Memory; 2], resolution: Resolution) -> Option<&Memory> {
@@ -121,8 +128,8 @@ pub fn revert(state: &State, permit: &Permit<can::Review>, ids: [MemoryId; 2]) -
             "The merge was approved, and has replaced them. Correct that memory instead.",
         ));
     }
-    let waiting = settlement.merged.and_then(|id| state.memory(id)).filter(|claim| claim.state == MemoryState::Held);
-    events.extend(retirement::retire(waiting, Cause::Conflict));
+
+    events.extend(retirement::retire(waiting(state, Some(settlement)), Cause::Conflict));
     Ok(events)
 }
 

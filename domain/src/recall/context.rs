@@ -94,5 +94,12 @@ pub fn weigh(search: &Search, query: &Query, scores: &[Vec<f32>]) -> Vec<(Spot, 
         let score = (part.with_neighbours(card, own) + FROM_BEST_TURN * best_turn) * speaker * timeliness(card);
         ranked.offer(score, card.doc, passage);
     }
-    ranked.sorted().into_iter().map(|(score, doc, passage)| (Spot { doc, passage }, score)).collect()
+    // One that is just being moved can be in two parts.
+    let mut seen = BTreeSet::new();
+    ranked
+        .sorted()
+        .into_iter()
+        .filter(|(_, doc, _)| seen.insert(*doc))
+        .map(|(score, doc, passage)| (Spot { doc, passage }, score))
+        .collect()
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Card, Terms, vectors::Vectors};
-use crate::{Blind, Name, Seq, conflict::Outline};
+use crate::{Blind, Fence, Name, Seq, conflict::Outline};
 
 /// What is loaded as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +43,8 @@ pub struct Index {
     pub(super) vectors: Vectors,
     /// Each in the order of writing.
     pub(super) threads: HashMap<Blind, Vec<(Seq, u32)>>,
-    pub(super) statements: HashMap<u32, Vec<(Outline, u32)>>,
+    /// By anchor, fence and subject.
+    pub(super) statements: HashMap<(u32, Fence, Blind), Vec<(Outline, u32)>>,
     /// Of what lies behind pointers, besides the vectors.
     held_bytes: usize,
 }
@@ -92,7 +93,7 @@ impl Index {
         self.cards[number as usize] = Some(card);
     }
 
-    fn add(&mut self, Card { doc, traits, .. }: &Card, passages: &[(Terms, Option<Vec<f32>>)]) -> u32 {
+    fn add(&mut self, Card { doc, fence, traits, .. }: &Card, passages: &[(Terms, Option<Vec<f32>>)]) -> u32 {
         let (number, first) = (self.cards.len() as u32, self.lengths.len() as u32);
         self.cards.push(None);
         self.numbers.insert(*doc, number);
@@ -111,7 +112,10 @@ impl Index {
         }
         if let Some(statement) = &traits.statement {
             for anchor in statement.anchors() {
-                self.statements.entry(anchor).or_default().push((statement.outline(), number));
+                self.statements
+                    .entry((anchor, *fence, traits.subject))
+                    .or_default()
+                    .push((statement.outline(), number));
             }
             self.held_bytes += 36 + size_of_val(&*statement.words);
         }

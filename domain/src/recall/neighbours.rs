@@ -12,7 +12,8 @@ use crate::{
 const POSTINGS: usize = 1024;
 /// A statement with more variants than this is a series, such as one line for each order, and no contradiction.
 const MOST_VARIANTS: usize = 8;
-const MOST_DUPLICATES: usize = 32;
+/// How many statements of nearly the same words one is compared with, for each of its anchors.
+const COMPARED: usize = 32;
 
 impl<'a> Search<'a> {
     /// The memories that share the most telling words with a claim. `rarities` saves work between claims.
@@ -52,27 +53,27 @@ impl<'a> Search<'a> {
     /// The reviewed memories of one workarea, fence and subject that a statement repeats or contradicts, those that
     /// it contradicts first and then the newest. A filter hides none of them.
     pub fn likenesses(&self, statement: &Statement, place: (&Name, Fence, Blind)) -> Vec<(&'a Card, Likeness)> {
+        let (workarea, fence, subject) = place;
         let (outline, mut found) = (statement.outline(), Vec::<(&Card, Likeness)>::new());
-        let count = |found: &[(&Card, Likeness)], of| found.iter().filter(|(_, likeness)| *likeness == of).count();
-        'search: for view in self.views.iter().filter(|_| place.1 != Fence::SELF_SIGNED) {
-            let filed = statement.anchors().filter_map(|anchor| view.index.statements.get(&anchor));
-            let near = filed.flat_map(|filed| filed.iter().rev()).filter(|(other, _)| outline.is_near(*other));
-            for card in near.filter_map(|(_, number)| view.index.card(*number)) {
-                let Some(likeness) = card.traits.statement.as_ref().and_then(|other| statement.likeness(other)) else {
-                    continue;
-                };
-                let is_new = found.iter().all(|(earlier, _)| earlier.doc != card.doc);
-                if is_new && (&card.workarea, card.fence, card.traits.subject) == place && self.lens.counts(card) {
-                    found.push((card, likeness));
-                    if count(&found, Likeness::Contradiction) > MOST_VARIANTS {
-                        found.retain(|(_, likeness)| *likeness == Likeness::Duplicate);
-                        break 'search;
-                    }
-                    if count(&found, Likeness::Duplicate) >= MOST_DUPLICATES {
-                        break 'search;
-                    }
+        for index in self.views.iter().map(|view| view.index).filter(|_| fence != Fence::SELF_SIGNED) {
+            for filed in statement.anchors().filter_map(|anchor| index.statements.get(&(anchor, fence, subject))) {
+                let near = filed
+                    .iter()
+                    .rev()
+                    .filter(|(other, _)| outline.is_near(*other))
+                    .filter_map(|(_, number)| index.card(*number));
+                for card in near.filter(|card| card.workarea == *workarea && self.lens.counts(card)).take(COMPARED) {
+                    let likeness = card.traits.statement.as_ref().and_then(|other| statement.likeness(other));
+                    found.extend(
+                        likeness
+                            .filter(|_| found.iter().all(|(earlier, _)| earlier.doc != card.doc))
+                            .map(|likeness| (card, likeness)),
+                    );
                 }
             }
+        }
+        if found.iter().filter(|(_, likeness)| *likeness == Likeness::Contradiction).count() > MOST_VARIANTS {
+            found.retain(|(_, likeness)| *likeness == Likeness::Duplicate);
         }
         found.sort_unstable_by_key(|(card, likeness)| (*likeness, std::cmp::Reverse(card.doc)));
         found

@@ -15,6 +15,10 @@ pub fn estimate_tokens(text: &str) -> usize {
 /// The longest start of `text` that is estimated at no more than `tokens`. It never parts a letter from its accents.
 pub fn prefix_within(text: &str, tokens: usize) -> &str {
     let (budget, mut spent) = (tokens.saturating_mul(TOKEN), 0);
+    // Most texts fit whole, and to find graphemes is slow.
+    if text.len() <= tokens.saturating_mul(4) && cost(text) <= budget {
+        return text;
+    }
     let over = text.grapheme_indices(true).find(|(_, grapheme)| {
         spent += cost(grapheme);
         spent > budget

@@ -139,11 +139,12 @@ impl Command for Decide {
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Settled> {
         let [one, other] = self.between;
-        let earlier = work.state().memory(one).and_then(|one| one.settlement(other)?.merged);
+        let earlier =
+            [(one, other), (other, one)].map(|(side, with)| work.state().memory(side)?.settlement(with)?.merged);
+        work.load_memories(earlier.into_iter().flatten()).await?;
         let events = match self.resolution {
             Some(resolution) => conflict::settle(work.state(), permit, self.between, resolution, self.merged)?,
             None => {
-                work.load_memories(earlier).await?;
                 work.load_chain(one, None).await?;
                 work.load_chain(other, None).await?;
                 conflict::revert(work.state(), permit, self.between)?

@@ -87,22 +87,29 @@ impl Session<can::Read> {
         let quick = index?.run(move |index| {
             let search = index.search(&quickly.lens);
             let matches = search.matches(&quickly.query.terms);
-            let meaning = match mode {
-                Mode::Lexical => None,
-                Mode::Hybrid if matches.are_telling() => Some(quickly.sketch(&*embedder, &matches)?),
-                Mode::Hybrid | Mode::Semantic => return None,
-            };
-            Some(quickly.rank(&search, matches, meaning.as_deref()))
+            let sketch =
+                (mode == Mode::Hybrid && matches.are_telling()).then(|| quickly.sketch(&*embedder, &matches)).flatten();
+            let is_final = mode == Mode::Lexical || sketch.is_some();
+            // With a deadline, the words' own ranking is kept in case the model's comes too late.
+            (
+                is_final,
+                if is_final || deadline.is_some() {
+                    quickly.rank(&search, matches, sketch.as_deref())
+                } else {
+                    Vec::new()
+                },
+            )
         });
-        if let Some(ranked) = quick.await? {
-            return Ok((ranked, false));
+        let (is_final, so_far) = quick.await?;
+        if is_final {
+            return Ok((so_far, false));
         }
 
         // The index is let go meanwhile, so that a slow model holds up no one else's search.
         let meaning =
             before(deadline, self.embed(text::prefix_within(text, EMBEDDED_TOKENS).to_owned())).await.flatten();
         let (degraded, slowly) = (meaning.is_none(), asked.clone());
-        let Some(index) = before(deadline, open()).await else { return Ok((Vec::new(), true)) };
+        let Some(index) = before(deadline, open()).await else { return Ok((so_far, true)) };
         let full = index?.run(move |index| {
             let search = index.search(&slowly.lens);
             slowly.rank(&search, search.matches(&slowly.query.terms), meaning.as_deref())

@@ -185,6 +185,12 @@ impl Command for Remember {
 
     async fn run(mut self, work: &mut Work, permit: &Self::By) -> Result<Written> {
         self.draft.uploads.retain(|file| work.is_citable(*file));
+        let keyed = self.draft.labels.chain.into_iter().flat_map(|chain| work.state().labelled(chain));
+        let versions = keyed.chain(self.draft.supersedes.and_then(|id| work.state().memory(id)));
+        let sources: Vec<_> = versions.flat_map(|old| &old.origin.envelope.derives_from).copied().collect();
+        if !sources.is_empty() {
+            work.load_memories(sources).await?;
+        }
         let id = match admission::admit(work.state(), permit, self.id, &self.workarea, &self.draft)? {
             Admission::Duplicate(id) => id,
             Admission::Vetoed(event, refusal) => return work.record([*event]).and(Err(refusal.into())),

@@ -11,7 +11,7 @@ use oml_domain::{
 };
 
 use super::serve::{EXCERPT_TOKENS, excerpt};
-use crate::{Result, Session, ports::Row};
+use crate::{Error, Result, Session, ports::Row};
 
 const SIMILAR: usize = 3;
 /// How many of a claim's terms are looked for.
@@ -70,7 +70,11 @@ impl Session<can::Review> {
             let scope = self.permit.scope_at(self.directory(), workarea)?.about(subject);
             lenses.push((Lens { scope, conditions: Conditions::at(self.permit.now()) }, claims));
         }
-        let open = self.open(lenses.iter().flat_map(|(lens, _)| lens.parts()).collect(), None).await?;
+        // A workarea that is too large to search must still be reviewed.
+        let Ok(open) = Error::sift(self.open(lenses.iter().flat_map(|(lens, _)| lens.parts()).collect(), None).await)?
+        else {
+            return Ok(HashMap::new());
+        };
         let neighbours = open.run(move |open| {
             let mut neighbours = Vec::new();
             for (lens, claims) in &lenses {

@@ -8,7 +8,7 @@ use std::{
 use oml_domain::{Refusal, TenantId};
 
 use super::{Needs, Work, job::Job};
-use crate::{Cell, Result};
+use crate::{Cell, Result, apart};
 
 /// Commands in one transaction. More would keep the head locked for longer, and save little.
 const GROUP: usize = 1000;
@@ -69,11 +69,12 @@ impl Cell {
         while let Some(mut jobs) = self.queues.take(tenant) {
             let cell = self.clone();
             // In a task of its own, so that a panic fails this group and not the queue.
-            let group = tokio::spawn(async move {
+            let group = tokio::spawn(apart(jobs.iter().map(|job| job.size()).sum(), async move {
                 let committed = cell.transact(tenant, &mut jobs).await;
                 jobs.into_iter().for_each(|job| job.answer(committed.clone()));
-            });
-            if group.await.is_err() {
+                Ok(())
+            }));
+            if !matches!(group.await, Ok(Ok(()))) {
                 tracing::error!(%tenant, "a transaction panicked");
             }
         }

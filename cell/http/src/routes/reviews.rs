@@ -6,6 +6,7 @@ use oml_api::{
     reviews::{NextReviews, Serve, ServeVerdict, Standing, Verdict, Verdicts},
     server::{Body, Path},
 };
+use oml_app::apart;
 use oml_domain::{ServeId, can};
 use serde_json::value::RawValue;
 use utoipa_axum::routes;
@@ -27,7 +28,9 @@ async fn next_reviews(
     Allowed(session): Allowed<can::Review>,
     Body(request): Body<NextReviews>,
 ) -> Answer<Items<Serve>> {
-    Ok(Json(Items { items: session.next_reviews(request).await? }))
+    Ok(Json(Items {
+        items: apart(request.limit.unwrap_or(0), async move { session.next_reviews(request).await }).await?,
+    }))
 }
 
 /// Approve or reject a served memory
@@ -47,7 +50,12 @@ async fn verdicts(
     Allowed(session): Allowed<can::Review>,
     Body(batch): Body<Verdicts<Box<RawValue>>>,
 ) -> Answer<Results<Standing>> {
-    Ok(Json(session.verdicts(items("verdicts", &batch.verdicts)?).await?.into_iter().collect()))
+    Ok(Json(
+        apart(batch.verdicts.len(), async move { session.verdicts(items("verdicts", &batch.verdicts)?).await })
+            .await?
+            .into_iter()
+            .collect(),
+    ))
 }
 
 /// Give a serve back without a verdict

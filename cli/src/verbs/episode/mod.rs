@@ -45,8 +45,13 @@ pub async fn capture(app: &App, client: &Client, mut each: NewMemory) -> Result<
     let opening: Vec<_> = turns.iter().take(2).map(String::as_bytes).collect();
     let thread = each.thread.get_or_insert_with(|| format!("episode-{:.16}", sha256(&opening).to_string())).clone();
     (each.kind, each.tier) = (each.kind.or_else(|| Some(ontology::episode())), each.tier.or(Some(Tier::Episodic)));
-    let mut report = Report::default();
-    let claims = (1..).zip(turns).map(|(number, text)| (format!("turn {number}"), NewMemory { text, ..each.clone() }));
+    let mut report = Report::new(client).await?;
+    let claims = (1..).zip(turns).map(|(number, text): (u32, _)| {
+        // The number keeps a second "yes" from being a duplicate of the first.
+        let mut turn = NewMemory { text, ..each.clone() };
+        turn.metadata.insert("turn".to_owned(), number.into());
+        (format!("turn {number}"), turn)
+    });
     report.submit(client, claims.collect()).await?;
     out::note(format_args!("Thread: {thread}"));
     report.finish(app)

@@ -8,7 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use oml_api::{Client, bundle::Checked, memories::NewMemory, workareas::Workarea};
+use oml_api::{
+    Client,
+    bundle::Checked,
+    memories::{MemoryQuery, NewMemory},
+    workareas::Workarea,
+};
 use oml_domain::{MemoryId, MemoryState, PrincipalId, Signer, attachment::Attachment, limits};
 use serde_json::json;
 use zip::ZipArchive;
@@ -18,6 +23,9 @@ use crate::{
     evidence,
     verbs::export::{EVIDENCE, MANIFEST, Manifest, VERSION, entry_of},
 };
+
+const ORIGIN: &str = "oml_origin";
+const MADE_UP_KEY: &str = "origin:";
 
 type Archive = ZipArchive<BufReader<File>>;
 
@@ -58,6 +66,10 @@ pub async fn import(
         };
         'claims: while let Some(Arrival { id, sources, files, claim }) = arrivals.next_if(|next| is_ready(next, &ids)) {
             let source = format!("{}, memory {id}", path.display());
+            if let Err(error) = check_key(client, &claim).await {
+                report.refuse(source, error)?;
+                continue;
+            }
             for file in files.iter().filter(|file| uploaded.insert(file.digest)) {
                 if let Err(error) = upload(client, &mut archive, file).await {
                     report.refuse(source, error)?;
@@ -91,7 +103,7 @@ fn read(archive: &mut Archive, path: &Path, signer: Signer, target: &Workarea) -
                 let key = match &claim.key {
                     Some(key) if header.of.workarea.as_ref() == Some(&memory.workarea) => key.clone(),
                     Some(key) => format!("{}/{key}", memory.workarea),
-                    None => format!("origin:{}", entries.first_version(memory.id)),
+                    None => format!("{MADE_UP_KEY}{}", entries.first_version(memory.id)),
                 };
                 let (files, copy) = (claim.attachments.clone(), NewMemory::copy_of(*claim, envelope.clone()));
                 let occurred_at = copy.occurred_at.or(Some(memory.written.at));
@@ -102,7 +114,7 @@ fn read(archive: &mut Archive, path: &Path, signer: Signer, target: &Workarea) -
                     occurred_at,
                     ..copy
                 };
-                claim.metadata.insert("oml_origin".to_owned(), origin);
+                claim.metadata.insert(ORIGIN.to_owned(), origin);
                 arrivals.push(Arrival { id: memory.id, sources: envelope.derives_from.clone(), files, claim });
             }
             _ => {}
@@ -110,6 +122,28 @@ fn read(archive: &mut Archive, path: &Path, signer: Signer, target: &Workarea) -
         Ok(())
     })?;
     Ok(arrivals)
+}
+
+/// A claim replaces only what came from the same place.
+async fn check_key(client: &Client, claim: &NewMemory) -> Result<()> {
+    let Some(key) = claim.key.clone().filter(|key| !key.starts_with(MADE_UP_KEY)) else { return Ok(()) };
+    let query = MemoryQuery {
+        workarea: claim.workarea.clone(),
+        key: Some(key),
+        subject: claim.subject.clone(),
+        ..MemoryQuery::default()
+    };
+    let place = |metadata: &serde_json::Map<_, _>| {
+        metadata.get(ORIGIN).map(|origin: &serde_json::Value| json!([origin["tenant"], origin["workarea"]]))
+    };
+    for current in client.memories(&query).await?.items {
+        ensure!(
+            place(&current.claim.metadata) == place(&claim.metadata),
+            "Its key names memory {}, which comes from elsewhere. Import into another workarea.",
+            current.id
+        );
+    }
+    Ok(())
 }
 
 async fn upload(client: &Client, archive: &mut Archive, file: &Attachment) -> Result<()> {

@@ -1,21 +1,22 @@
 //! Files as documents: one memory for each, whose key is its path.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use oml_api::{
-    Client, Paging,
-    memories::{Memory, MemoryQuery, NewMemory, WorkQuery, Written},
+    Client,
+    attachments::Cited,
+    memories::{MemoryQuery, NewMemory, Written},
 };
-use oml_domain::{MemoryState, Name, attachment::FileDigest, ontology};
+use oml_domain::{Name, ontology};
 use walkdir::WalkDir;
 
-use super::{Report, report::progress};
-use crate::{files, pages};
+use super::{
+    Report,
+    report::{TurnedDown, progress},
+};
+use crate::files;
 
 const EXTENSIONS: [&str; 8] = ["md", "markdown", "txt", "text", "html", "htm", "pdf", "docx"];
 const AT_ONCE: usize = 4;
@@ -47,32 +48,11 @@ fn name_of(path: &Path) -> Result<String> {
     Ok(above.and_then(|above| path.strip_prefix(above).ok()).unwrap_or(&path).to_string_lossy().into_owned())
 }
 
-/// A version of a document: its key and its file.
-fn version(memory: &Memory) -> Option<(String, FileDigest)> {
-    Some((memory.claim.key.clone()?, memory.claim.attachments.first()?.digest))
-}
-
 pub async fn import(client: &Client, workarea: &Name, paths: Vec<PathBuf>, report: &mut Report) -> Result<()> {
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let mut turned_down = HashSet::new();
-    for state in [MemoryState::Rejected, MemoryState::Demoted].map(Some) {
-        let workarea = || Some(workarea.clone());
-        let page = async |Paging { cursor, limit }| {
-            client.my_work(&WorkQuery { workarea: workarea(), state, tier: None, cursor, limit }).await
-        };
-        turned_down.extend(
-            pages::all(None, page)
-                .await?
-                .iter()
-                .filter(|own| Some(&own.workarea) == workarea().as_ref())
-                .filter_map(version),
-        );
-    }
-    let (progress, turned_down) = (progress(paths.len())?, &turned_down);
-    let mut imports =
-        stream::iter(&paths).map(async |path| (path, one(client, workarea, path, turned_down).await)).buffered(AT_ONCE);
+    let (progress, turned_down) = (progress(paths.len())?, report.turned_down());
+    let mut imports = stream::iter(&paths)
+        .map(async |path| (path, one(client, workarea, path, &turned_down).await))
+        .buffered(AT_ONCE);
     while let Some((path, outcome)) = imports.next().await {
         match outcome {
             Ok(Some(written)) => report.count(written.id, written.duplicate),
@@ -85,28 +65,30 @@ pub async fn import(client: &Client, workarea: &Name, paths: Vec<PathBuf>, repor
 }
 
 /// `None` if it is as it was when it was last imported, whatever reviewers made of that.
-async fn one(
-    client: &Client,
-    workarea: &Name,
-    path: &Path,
-    turned_down: &HashSet<(String, FileDigest)>,
-) -> Result<Option<Written>> {
-    let (workarea, this) = (Some(workarea.clone()), (format!("file:{}", name_of(path)?), files::digest(path).await?));
+async fn one(client: &Client, workarea: &Name, path: &Path, turned_down: &TurnedDown) -> Result<Option<Written>> {
+    let (workarea, key) = (Some(workarea.clone()), Some(format!("file:{}", name_of(path)?)));
+    let (name, digest) =
+        (path.file_name().unwrap_or_default().to_string_lossy().into_owned(), files::digest(path).await?);
     let current = client
-        .memories(&MemoryQuery { workarea: workarea.clone(), key: Some(this.0.clone()), ..MemoryQuery::default() })
+        .memories(&MemoryQuery { workarea: workarea.clone(), key: key.clone(), ..MemoryQuery::default() })
         .await?;
-    if turned_down.contains(&this) || current.items.first().and_then(version).as_ref() == Some(&this) {
-        return Ok(None);
-    }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let document = NewMemory {
         workarea,
+        key,
         text: format!("The document {name}."),
-        title: Some(name.into_owned()),
-        key: Some(this.0),
+        title: Some(name.clone()),
         kind: Some(ontology::document()),
-        attachments: files::upload(client, &[path.to_owned()]).await?,
+        attachments: vec![Cited { digest, name }],
         ..NewMemory::default()
     };
-    Ok(Some(client.remember(&document).await?))
+    if turned_down.has(&document)
+        || current.items.iter().flat_map(|current| &current.claim.attachments).any(|file| file.digest == digest)
+    {
+        return Ok(None);
+    }
+    Ok(Some(
+        client
+            .remember(&NewMemory { attachments: files::upload(client, &[path.to_owned()]).await?, ..document })
+            .await?,
+    ))
 }

@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, Args { paths, workarea, signer }: Args) -> Result<()> {
-    let (client, mut report, mut documents) = (app.client(Role::Writer)?, Report::default(), Vec::new());
+    let client = app.client(Role::Writer)?;
+    let (mut report, mut documents) = (Report::new(&client).await?, Vec::new());
     let workarea = match workarea {
         Some(name) => name,
         None => client.me().await?.home.context("Say where to import to, with --workarea.")?,

@@ -40,18 +40,37 @@ enum Fate {
     Erased,
 }
 
-async fn fate(client: &Client, mut id: MemoryId, exported: &HashMap<MemoryId, &Memory>) -> Result<Fate> {
-    while !exported.contains_key(&id) {
-        match client.memory(id).await {
-            Ok(Memory { state: MemoryState::Superseded, superseded_by: Some(next), .. }) => id = next,
-            Ok(Memory { state: MemoryState::Promoted, .. }) => return Ok(Fate::Elsewhere),
-            Ok(Memory { state: MemoryState::Erased, .. }) => return Ok(Fate::Erased),
-            Ok(_) => return Ok(Fate::Unserved),
-            Err(ClientError::Refused(problem)) if problem.code == Code::NotFound => return Ok(Fate::Unserved),
-            Err(error) => return Err(error.into()),
-        }
+/// Also says whether the page says what a later version does, as it will once its edit is approved.
+async fn fate(
+    client: &Client,
+    page: &Page,
+    mut id: MemoryId,
+    exported: &HashMap<MemoryId, &Memory>,
+) -> Result<(Fate, bool)> {
+    let mut is_approved = false;
+    loop {
+        let version = match exported.get(&id) {
+            Some(current) => Memory::clone(current),
+            None => match client.memory(id).await {
+                Err(ClientError::Refused(problem)) if problem.code == Code::NotFound => {
+                    return Ok((Fate::Unserved, is_approved));
+                }
+                answer => answer?,
+            },
+        };
+        is_approved |= page.front.id != Some(id) && page.is_said_by(&version);
+        let fate = match (version.state, version.superseded_by) {
+            (MemoryState::Superseded, Some(next)) => {
+                id = next;
+                continue;
+            }
+            (MemoryState::Promoted, _) if exported.contains_key(&id) => Fate::Current(id),
+            (MemoryState::Promoted, _) => Fate::Elsewhere,
+            (MemoryState::Erased, _) => Fate::Erased,
+            _ => Fate::Unserved,
+        };
+        return Ok((fate, is_approved));
     }
-    Ok(Fate::Current(id))
 }
 
 pub async fn run(app: &App, folder: &Path, workarea: Option<Name>) -> Result<()> {
@@ -71,17 +90,17 @@ pub async fn run(app: &App, folder: &Path, workarea: Option<Name>) -> Result<()>
 
     let (mut outcome, mut names, mut taken) = (Outcome::default(), HashMap::new(), HashSet::from([INDEX.to_owned()]));
     for Saved { name, page, is_edited } in page::read_all(folder)? {
-        let page = page.ok();
-        let written_from = page.as_ref().and_then(|page| page.front.id);
-        let fate = match written_from {
-            Some(id) => fate(&client, id, &by_id).await?,
-            None => added.get(name.as_str()).map_or(Fate::Elsewhere, |id| Fate::Current(*id)),
+        let source = page.ok().and_then(|page| Some((page.front.id.or(added.get(name.as_str()).copied())?, page)));
+        let (fate, is_approved) = match source {
+            Some((id, page)) => fate(&client, &page, id, &by_id).await?,
+            None => (Fate::Elsewhere, false),
         };
+        let is_edited = is_edited && !is_approved;
         let is_spared = match fate {
-            Fate::Current(id) => {
+            // After a merge two pages lead to one memory, and only the first goes on.
+            Fate::Current(id) if is_edited || !names.contains_key(&id) => {
                 names.entry(id).or_insert_with(|| name.clone());
-                // An edit that has been approved is now the memory's own text.
-                is_edited && !(written_from != Some(id) && page.is_some_and(|page| page.is_said_by(by_id[&id])))
+                is_edited
             }
             Fate::Unserved if is_edited => {
                 out::note(format_args!(
@@ -89,7 +108,7 @@ pub async fn run(app: &App, folder: &Path, workarea: Option<Name>) -> Result<()>
                 ));
                 true
             }
-            Fate::Unserved | Fate::Erased => {
+            Fate::Current(_) | Fate::Unserved | Fate::Erased => {
                 std::fs::remove_file(folder.join(&name)).with_context(|| format!("Cannot remove {name}"))?;
                 outcome.removed.push(name);
                 continue;

@@ -10,7 +10,8 @@ use super::page::{self, Front, INDEX, KEY_PREFIX, Page, Saved};
 use crate::{app::App, connect::Role, verbs::import::Report};
 
 pub async fn run(app: &App, folder: &Path, workarea: Option<Name>) -> Result<()> {
-    let (client, mut report, mut claims) = (app.client(Role::Writer)?, Report::default(), Vec::new());
+    let client = app.client(Role::Writer)?;
+    let (mut report, mut claims) = (Report::new(&client).await?, Vec::new());
     for Saved { name, page, is_edited } in page::read_all(folder)?.into_iter().filter(|saved| saved.name != INDEX) {
         let claim = async { if is_edited { claim(&client, &name, page?, &workarea).await } else { Ok(None) } };
         match claim.await {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use oml_api::{crypto::sha256, memories::Memory};
-use oml_domain::{MemoryId, Name, Timestamp};
+use oml_domain::{MemoryId, Name, Timestamp, claim::nfc};
 use serde::{Deserialize, Serialize};
 
 pub const INDEX: &str = "index.md";
@@ -70,7 +70,9 @@ impl Page {
     pub fn is_said_by(&self, memory: &Memory) -> bool {
         let mut other = Self::of(memory);
         other.front.id = self.front.id;
+        // A correction inherits these where it names none.
         other.front.kind.take_if(|_| self.front.kind.is_none());
+        other.front.subject.take_if(|_| self.front.subject.is_none());
         other.front.tags = other.front.tags.or(self.front.tags.clone().filter(Vec::is_empty));
         other.front.entities = other.front.entities.or(self.front.entities.clone().filter(Vec::is_empty));
         other == *self
@@ -101,7 +103,7 @@ impl Page {
             Some((open, close)) => body[..open].concat() + &body[close + 1..].concat(),
             None => body.concat(),
         };
-        Ok(Self { front, text: unescape(body.trim_matches('\n')) })
+        Ok(Self { front, text: nfc(unescape(body.trim_matches('\n'))) })
     }
 }
 

@@ -26,8 +26,10 @@ use crate::{
 
 async fn embedder() -> Arc<dyn Embedder> {
     static EMBEDDER: OnceCell<Arc<dyn Embedder>> = OnceCell::const_new();
-    let load =
-        async || Model { model_dir: Some(oml_local::model().await.unwrap()), ..Model::default() }.load().await.unwrap();
+    let load = async || {
+        oml_api::server::init_logging("error");
+        Model { model_dir: Some(oml_local::model().await.unwrap()), ..Model::default() }.load().await.unwrap()
+    };
     EMBEDDER.get_or_init(load).await.clone()
 }
 

@@ -85,7 +85,7 @@ async fn a_summary_rises_through_review_and_tells_nothing_of_its_sources() {
     tenant.workarea("task", json!({"parent": "main"})).await;
     let capture = |transcript| shell.feed("remember --episode -w task --subject u1", transcript).out;
     assert!(capture("user: Why?\nassistant: The disk.\n").starts_with("2 written"));
-    assert!(capture("user: Why?\nassistant: The disk.\nuser: Thanks.").starts_with("1 written, 2 unchanged"));
+    assert!(capture("user: Why?\nassistant: The disk.\nuser: Why?").starts_with("1 written, 2 unchanged"));
     tenant.dreamer.approve_all().await;
     let episodes = shell.json("memory episodes --as dreamer")["items"].clone();
     assert!(list(&episodes).iter().all(|turn| turn["thread"] == episodes[0]["thread"] && turn["tier"] == "episodic"));
@@ -96,7 +96,7 @@ async fn a_summary_rises_through_review_and_tells_nothing_of_its_sources() {
     assert_eq!(ids(&shell.json("memory episodes --as dreamer")["items"]), episodes[2..]);
     assert_eq!(tenant.dreamer.approve_all().await, 0);
     let only_main = json!({"grants": [{"workarea": "main", "except": ["task"]}]});
-    let above = tenant.admin.issue_with("dreamer", "dreamer-2", only_main).await;
+    let above = tenant.admin.issue_with("dreamer", "dreamer-2", only_main.clone()).await;
     let serve = above.serves().await.remove(0);
     above.try_judge(&serve, "approve", None).await;
     let (id, hits) = (text(&summary["id"]), above.search("disks", json!({})).await);
@@ -112,4 +112,11 @@ async fn a_summary_rises_through_review_and_tells_nothing_of_its_sources() {
         "{told}"
     );
     assert_eq!(tenant.reader.memory(id).await["derives_from"], json!(episodes[..2]));
+
+    // A correction by someone who cannot name the sources does not get away from them.
+    let outside = tenant.admin.issue_with("writer", "writer-2", only_main).await;
+    let corrected = outside.remember("Disks fill up.", json!({"supersedes": id})).await;
+    above.approve_all().await;
+    tenant.admin.act(&episodes[0], "erase").await;
+    assert_eq!(tenant.admin.memory(&corrected).await["state"], "demoted");
 }

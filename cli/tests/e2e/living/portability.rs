@@ -63,6 +63,11 @@ async fn an_export_is_held_elsewhere_with_its_origin_files_and_lineage() {
         .collect();
     assert_eq!(rotating, [json!(["Logs rotate hourly.", [hit["id"]]])]);
 
+    here.tenant.publish("Theirs.", json!({"key": "plan"})).await;
+    there.tenant.publish("Ours.", json!({"key": "plan"})).await;
+    here.ok("export -w main -o keyed.zip --as admin");
+    assert!(there.feed(&import("keyed.zip"), "").err.contains("comes from elsewhere"));
+
     for (word, why) in [("filled up", "does not verify"), ("No space", "not the one that was reviewed")] {
         let mut forged = zip::ZipWriter::new(File::create(here.home.path().join("forged.zip")).unwrap());
         for (name, content) in entries(&archive) {

@@ -47,9 +47,15 @@ async fn a_working_memory_is_its_authors_alone_until_it_expires() {
 #[tokio::test]
 async fn a_change_of_tier_is_reviewed() {
     let tenant = world().tenant().await;
-    let note = tenant.writer.remember("Port 9443 works.", json!({"tier": "working"})).await;
+    let note = tenant.writer.remember("Port 9443 works.", json!({"tier": "working", "retention": "chat"})).await;
+    let correct = async |old: &str, tier: Option<&str>| {
+        tenant.writer.refused("/v1/memories", json!({"text": "x", "supersedes": old, "tier": tier})).await
+    };
+    assert_eq!(correct(&note, None).await, "wrong_state");
     let kept = tenant.writer.remember("Port 9443 works.", json!({"tier": "semantic", "supersedes": note})).await;
+    assert_eq!(correct(&kept, Some("working")).await, "wrong_state");
     assert_eq!(tenant.dreamer.approve_all().await, 1);
+    assert_eq!(tenant.reader.memory(&kept).await["retention"], "chat");
     tenant.writer.remember("Port 9443 works.", json!({"tier": "procedural", "supersedes": kept})).await;
     assert_eq!(tenant.reader.recall("port", json!({"filter": {"tier": "semantic"}})).await, [kept]);
 }

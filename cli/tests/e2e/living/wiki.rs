@@ -70,3 +70,25 @@ async fn an_erased_page_goes_and_an_outdated_edit_is_refused() {
     assert!(!format!("{:?}", pages(&shell)).contains("secret") && named(&shell, "gamma").1.ends_with("Edited.\n"));
     assert!(shell.feed("wiki import w", "").err.contains("has changed since it was exported"));
 }
+
+#[tokio::test]
+async fn a_rejected_edit_is_not_submitted_again_and_a_merge_leaves_one_page() {
+    let shell = Shell::new().await;
+    let tenant = &shell.tenant;
+    let between = [tenant.publish("Alpha is 1.", json!({})).await, tenant.publish("Beta is 2.", json!({})).await];
+    shell.ok("wiki export w");
+    let (name, page) = named(&shell, "alpha");
+    save(&shell, &name, &format!("{page}Wrong.\n"));
+    shell.ok("wiki import w");
+    shell.ok(&shell.offered("reject"));
+    assert!(shell.ok("wiki import w").starts_with("0 written"));
+
+    save(&shell, &name, &page);
+    tenant
+        .dreamer
+        .post("/v1/conflicts/settle", json!({"between": between, "resolution": "merge", "text": "Both are 3."}))
+        .await;
+    tenant.admin.issue("dreamer", "dreamer-2", "root").await.approve_all().await;
+    assert_eq!(shell.ok("wiki export w"), "2 written, 0 unchanged, 1 removed.");
+    assert!(pages(&shell)[&name].ends_with("Both are 3.\n"));
+}

@@ -32,7 +32,11 @@ impl Run {
             let before = memory.state;
             memory.retire();
             // A cascade goes behind a fence, but tells an outsider nothing of that.
-            told.extend((memory.state != before && (is_admin(&key) || key.passes(memory))).then(|| memory.id.clone()));
+            let is_private = memory.working && memory.author != key.principal;
+            told.extend(
+                (memory.state != before && !is_private && (is_admin(&key) || key.passes(memory)))
+                    .then(|| memory.id.clone()),
+            );
         }
         let named = ["demoted", "rejected"].iter().flat_map(|field| list(&answer[field]));
         assert_eq!(sorted(named.map(|id| text(id).to_owned()).collect()), sorted(told));

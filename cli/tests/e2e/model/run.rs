@@ -122,7 +122,9 @@ impl Run {
 
     /// R4: each memory that a step changed is named by one of the step's entries. Gives those memories.
     pub fn check_journalled(&self, before: &Model, from: usize) -> Vec<usize> {
-        let changed = self.model.all(|m, memory| before.memories.get(m) != Some(memory));
+        // `committed` tells of its workarea, whose own entry says so.
+        let is_same = |old: &Memory, new: &Memory| *new == Memory { committed: new.committed, ..old.clone() };
+        let changed = self.model.all(|m, memory| !before.memories.get(m).is_some_and(|old| is_same(old, memory)));
         let entries = json!(self.journal[from..]).to_string();
         for id in self.model.ids(&changed) {
             assert!(entries.contains(&id), "{id} changed silently: {entries}");

@@ -79,9 +79,13 @@ impl Run {
         let act = if merge.is_some() { "merge" } else { "settle" };
         let Some(answer) = self.attempt(&[act], &key, "/v1/conflicts/settle", body, needs).await else { return };
         let merged = merge.map(|(replaced, new)| {
-            self.admit(Memory { id: text(&answer["merged"]["id"]).to_owned(), ..new }, replaced);
+            self.admit(&key, Memory { id: text(&answer["merged"]["id"]).to_owned(), ..new }, replaced);
             self.model.memories.len() - 1
         });
+        let earlier = self.model.memories[pair[0]].settlements.get(&pair[1]).and_then(|(_, merged)| *merged);
+        if let Some(m) = earlier.filter(|m| self.model.memories[*m].state == State::Held) {
+            self.model.memories[m].retire();
+        }
         for (m, with) in [(a, b), (b, a)] {
             self.model.memories[m].settlements.insert(with, (resolution, merged));
         }

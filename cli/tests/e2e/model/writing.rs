@@ -26,7 +26,7 @@ impl Run {
         let model = &self.model;
         let body = json!({
             "workarea": AREAS[new.area], "text": new.text, "subject": new.subject, "key": new.key,
-            "kind": new.kind, "tier": new.working.then_some("working"),
+            "kind": new.kind, "tier": if new.working { "working" } else { "semantic" },
             "entities": Vec::from_iter(new.names.then_some("Herd")),
             "derives_from": model.ids(&new.derives_from),
             "supersedes": new.supersedes.map(|old| &model.memories[old].id),
@@ -46,7 +46,7 @@ impl Run {
         new.fence = self.taint(&key, &new, named, &mut needs);
         let replaced = self.replaced(&key, &new, &mut needs);
         if let Some(answer) = self.attempt(&acts, &key, "/v1/memories", body, needs).await {
-            let state = self.admit(Memory { id: text(&answer["id"]).to_owned(), ..new }, replaced);
+            let state = self.admit(&key, Memory { id: text(&answer["id"]).to_owned(), ..new }, replaced);
             assert_eq!(answer["state"], word(state));
         }
     }
@@ -131,12 +131,15 @@ impl Run {
             needs.push((current.contains(&old), 409));
             needs.push((keyed.is_none_or(|m| m == old || model.memories[m].supersedes == Some(old)), 409));
         }
+        needs.push((!new.working || keyed.or(new.supersedes).is_none_or(|old| model.memories[old].working), 409));
         keyed.or(new.supersedes)
     }
 
-    pub fn admit(&mut self, mut new: Memory, replaced: Option<usize>) -> State {
+    pub fn admit(&mut self, key: &Key, mut new: Memory, replaced: Option<usize>) -> State {
         let model = &mut self.model;
         let (m, now) = (model.memories.len(), model.now);
+        let sources = replaced.iter().flat_map(|old| &model.memories[*old].derives_from);
+        new.derives_from.extend(sources.filter(|source| !key.handles(&model.memories[**source])));
         (new.supersedes, new.mark, new.held) = (replaced, new.fence, now);
         if let Some(withdrawn) = replaced.filter(|old| model.memories[*old].state == State::Held) {
             let promoted = model.all(|o, old| {

@@ -181,7 +181,9 @@ impl Writer {
             let Some(last) = rows.last() else { return Ok(has_others) };
             after = last.memory.written.seq;
             rows.retain(|Row { memory, .. }| {
-                !self.promoted || (memory.state, memory.fence) == (MemoryState::Promoted, Fence::REAL)
+                !self.promoted
+                    || (memory.state, memory.fence, memory.origin.simulation)
+                        == (MemoryState::Promoted, Fence::REAL, None)
             });
             has_others |= rows.extract_if(.., |row| row.memory.origin.simulation.is_some() != simulated).count() > 0;
             if !rows.is_empty() {
