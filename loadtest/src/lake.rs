@@ -52,7 +52,7 @@ async fn steady(tenant: &Tenant, seed: u64) -> anyhow::Result<()> {
         let mut corpus = Corpus::new(seed + number);
         while started.elapsed() < STEADY_FOR {
             if number > 0 {
-                drop(tenant.remember(corpus.claim()).await?);
+                tenant.remember(corpus.claim()).await?;
             } else {
                 tenant.review(limits::SERVES.most).await?;
                 lags.set(

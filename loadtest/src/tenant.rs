@@ -18,7 +18,7 @@ use oml_domain::{MemoryId, Name, Role, TenantId, limits, recall::Mode, review::D
 use crate::dev::Dev;
 
 /// The longest that the indexer may make no progress.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// How many batches are under way in a load.
 const AT_ONCE: usize = 2;
@@ -122,8 +122,7 @@ impl Tenant {
 
     pub async fn settle(&self) -> anyhow::Result<()> {
         let (mut least, mut since) = (u64::MAX, Instant::now());
-        while least > 0 {
-            let pending = self.admin.status().await?.index_pending;
+        while let pending @ 1.. = self.admin.status().await?.index_pending {
             if pending < least {
                 (least, since) = (pending, Instant::now());
             }

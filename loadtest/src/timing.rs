@@ -55,9 +55,9 @@ pub async fn open_loop<T, E>(
     let started = Instant::now();
     let due = stream::iter(calls.zip(0..)).then(async |(call, number)| {
         tokio::time::sleep_until((started + Duration::from_secs(number) / rate).into()).await;
-        timed(call)
+        call
     });
-    let times = due.buffer_unordered(usize::MAX).try_collect().await?;
+    let times = due.map(timed).buffer_unordered(usize::MAX).try_collect().await?;
     report(what, times, started.elapsed());
     Ok(())
 }

@@ -16,7 +16,6 @@ pub fn request_id(headers: &HeaderMap) -> HeaderValue {
 }
 
 /// Whether it belongs to one connection, and so is not forwarded (RFC 9110, section 7.6.1).
-
 fn is_hop_by_hop(name: &HeaderName) -> bool {
     matches!(
         name.as_str(),

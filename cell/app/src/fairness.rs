@@ -1,4 +1,4 @@
-//! Keeps a loud tenant to half of a server's cores for as long as a quiet one is using it too.
+//! Keeps a loud tenant to half of a server's cores for as long as another is using it too.
 //!
 //! A tenant that has the server to itself is never held back, and neither is a short burst.
 
@@ -20,7 +20,7 @@ const BURST: Duration = Duration::from_secs(1);
 const SHARE: f64 = 0.8;
 /// A request that takes longer is mostly waiting, as for a slow upload, and neither costs nor holds a turn beyond this.
 const LONGEST_TURN: Duration = Duration::from_millis(500);
-/// How long after a quiet tenant's request room is kept for its next.
+/// How long after a tenant's request room is kept for its next.
 const COURTESY: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
@@ -33,8 +33,8 @@ struct Account {
 pub struct Fairness {
     accounts: Cache<TenantId, Arc<Account>>,
     turns: usize,
-    /// The last two quiet tenants, and when each was seen. One of them is another than the one that asks.
-    quiet: Mutex<[Option<(TenantId, Instant)>; 2]>,
+    /// The last two tenants, and when each was seen. One of them is another than the one that asks.
+    latest: Mutex<[Option<(TenantId, Instant)>; 2]>,
 }
 
 /// Held for as long as a request is served.
@@ -48,7 +48,7 @@ pub struct Turn {
 impl Fairness {
     pub fn new(cores: usize) -> Self {
         let accounts = Cache::builder().time_to_idle(LONGEST_WAIT * 3).build();
-        Self { accounts, turns: cores.div_ceil(2), quiet: Mutex::default() }
+        Self { accounts, turns: cores.div_ceil(2), latest: Mutex::default() }
     }
 
     pub async fn turn(&self, tenant: TenantId) -> Result<Turn, Refusal> {
@@ -69,14 +69,13 @@ impl Fairness {
         Ok(Turn { account, started: Instant::now(), turns: self.turns, _ends: ends })
     }
 
+    /// The other tenant may look loud too, if only because this one has made its requests slow.
     fn must_wait(&self, tenant: TenantId, account: &Account) -> bool {
-        let (now, mut quiet) = (Instant::now(), self.quiet.lock().unwrap_or_else(PoisonError::into_inner));
-        if *account.paid_at.lock().unwrap_or_else(PoisonError::into_inner) > now + BURST {
-            return quiet.iter().flatten().any(|(other, seen)| *other != tenant && now < *seen + COURTESY);
-        }
-        let other = quiet.iter().flatten().find(|(other, _)| *other != tenant).copied();
-        *quiet = [Some((tenant, now)), other];
-        false
+        let (now, mut latest) = (Instant::now(), self.latest.lock().unwrap_or_else(PoisonError::into_inner));
+        let other = latest.iter().flatten().find(|(other, _)| *other != tenant).copied();
+        *latest = [Some((tenant, now)), other];
+        other.is_some_and(|(_, seen)| now < seen + COURTESY)
+            && *account.paid_at.lock().unwrap_or_else(PoisonError::into_inner) > now + BURST
     }
 }
 
@@ -96,7 +95,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn only_a_loud_tenant_waits_and_only_beside_a_quiet_one() {
+    async fn only_a_loud_tenant_waits_and_only_beside_another() {
         let (fairness, [loud, quiet]) = (Fairness::new(2), [1, 2].map(|n| TenantId::from(Uuid::from_u128(n))));
         let at_once = |tenant| Vec::from_iter((0..4).filter_map(|_| fairness.turn(tenant).now_or_never()?.ok()));
         for mut turn in at_once(loud) {

@@ -32,10 +32,10 @@ impl Arrival for Conn {
     async fn put_vectors(&self, vectors: &[Vector]) -> Result<()> {
         let read = |&Vector { doc, passage, ref halves }: &Vector| {
             let bytes = BASE64_STANDARD.decode(halves).map_err(Error::broken)?;
-            let halves: Vec<_> = bytes.as_chunks().0.iter().copied().map(half::f16::from_le_bytes).collect();
-            Ok((Spot { doc, passage }, halves.into()))
+            let halves = bytes.as_chunks().0.iter().copied().map(half::f16::from_le_bytes);
+            Ok((Spot { doc, passage }, halves.map(f32::from).collect()))
         };
         self.execute(self.sql().text(NEXT_VERSION)).await?;
-        self.fill_vectors(vectors.iter().map(read).collect::<Result<_>>()?).await
+        self.fill_vectors(&vectors.iter().map(read).collect::<Result<Vec<_>>>()?).await
     }
 }

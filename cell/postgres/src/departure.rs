@@ -11,12 +11,12 @@ use oml_app::{
     ports::{Changed, Departure, Moves},
 };
 use oml_domain::Seq;
-use pgvector::HalfVector;
+
 use uuid::Uuid;
 
 use crate::{
     connection::Conn,
-    rows,
+    packed, rows,
     tables::{Carried, Class, TABLES},
 };
 
@@ -97,12 +97,12 @@ impl Moves for Conn {
 
     async fn vectors(&self, docs: &[Seq]) -> Result<Vec<Vector>> {
         let look_up = format!(
-            "select doc, passage, embedding from passages where doc = u.key and tenant = $1 and space = {}",
+            "select doc, passage, {} from passages where doc = u.key and tenant = $1 and space = {}",
+            packed::VECTOR,
             self.space
         );
         let vector = |row: &tokio_postgres::Row| {
-            let halves: Vec<_> =
-                row.get::<_, HalfVector>("embedding").as_slice().iter().flat_map(|half| half.to_le_bytes()).collect();
+            let halves: Vec<_> = packed::halves(row.get(2)).iter().flat_map(|half| half.to_le_bytes()).collect();
             Vector { doc: row.get("doc"), passage: row.get("passage"), halves: BASE64_STANDARD.encode(halves) }
         };
         Ok(self.each_key(docs.to_vec(), &look_up).await?.iter().map(vector).collect())

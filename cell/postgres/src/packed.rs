@@ -1,5 +1,6 @@
 //! Lists of numbers as little-endian bytes. No statement looks inside them, and arrays would cost far more to move.
 
+use half::f16;
 use oml_domain::{
     Blind,
     recall::{Place, Terms},
@@ -44,4 +45,13 @@ pub fn place(attachment: Option<i32>, bytes: &[u8]) -> Option<Place> {
     let mut spans = std::iter::from_fn(|| Some(numbers.next()?..numbers.next()?));
     let passage = Passage { span: spans.next()?, headings: spans.collect() };
     Some(Place { attachment: attachment.map(|file| file.unsigned_abs() as usize), number, passage })
+}
+
+/// How a statement selects a vector. No parameter or column has pgvector's own type, since a restore in place gives
+/// that a new id, which would break every statement that a connection has prepared.
+pub const VECTOR: &str = "halfvec_send(embedding)";
+
+/// pgvector sends four bytes of header, and then big-endian halves.
+pub fn halves(sent: &[u8]) -> Vec<f16> {
+    sent.as_chunks().0.iter().skip(2).copied().map(f16::from_be_bytes).collect()
 }

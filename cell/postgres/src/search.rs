@@ -13,7 +13,7 @@ use oml_domain::{
     conflict::Statement,
     recall::{Card, Part, Spot, Times, Traits},
 };
-use pgvector::HalfVector;
+
 use tokio_postgres::Row as PgRow;
 
 use crate::{
@@ -120,10 +120,11 @@ impl Search for Conn {
 
     async fn indexed(&self, docs: &[Seq]) -> Result<Vec<(Seq, Indexed)>> {
         let look_up = format!(
-            "select doc, terms, case when space = {} then embedding end from passages where doc = u.key and tenant = $1 order by passage",
-            self.space
+            "select doc, terms, case when space = {} then {} end from passages where doc = u.key and tenant = $1 order by passage",
+            self.space,
+            packed::VECTOR
         );
-        let vector = |row: &PgRow| row.get::<_, Option<HalfVector>>(2).map(|vector| vector.as_slice().to_f32_vec());
+        let vector = |row: &PgRow| row.get::<_, Option<_>>(2).map(|sent| packed::halves(sent).to_f32_vec());
         let rows = self.each_key(docs.to_vec(), &look_up).await?;
         Ok(rows.iter().map(|row| (row.get(0), (packed::terms(row.get(1)), vector(row)))).collect())
     }

@@ -30,7 +30,7 @@ values! {
 
     uuid::Uuid => "uuid",
     SystemTime => "timestamptz",
-    pgvector::HalfVector => "halfvec",
+    f32 => "real",
 }
 
 impl Value for Vec<u8> {

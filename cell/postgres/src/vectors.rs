@@ -8,7 +8,7 @@ use oml_app::{
     ports::{Facts, Files, Unembedded, VectorStore, WrappedKeys},
 };
 use oml_domain::{FileId, TenantId, recall::Spot};
-use pgvector::HalfVector;
+
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 
@@ -100,14 +100,13 @@ impl VectorStore for PostgresVectors {
     }
 
     async fn put(&self, tenant: TenantId, vectors: &[(Spot, Vec<f32>)]) -> Result<()> {
-        let halves = |vector: &[f32]| HalfVector::from(Vec::from_iter(vector.iter().copied().map(half::f16::from_f32)));
         let mut conn = self.pool.get(tenant).await?;
         // A tenant that is being rebuilt holds its edition for long, and must not hold up the others.
         if conn.begin("begin; set local lock_timeout = '2s'", conn.sql().text(NEXT_VERSION)).await?.is_empty() {
             // It was rebuilt or has left, and what still lacks a vector comes round again.
             return conn.end_transaction().await;
         }
-        conn.fill_vectors(vectors.iter().map(|(spot, vector)| (*spot, halves(vector))).collect()).await?;
+        conn.fill_vectors(vectors).await?;
         conn.end_transaction().await
     }
 }
@@ -124,14 +123,18 @@ impl Conn {
     }
 
     /// The version must have been raised in this transaction.
-    pub async fn fill_vectors(&self, vectors: Vec<(Spot, HalfVector)>) -> Result<()> {
+    pub async fn fill_vectors(&self, vectors: &[(Spot, Vec<f32>)]) -> Result<()> {
         let mut sql = self.sql();
-        let (docs, passages) = (sql.each(&vectors, |(spot, _)| spot.doc), sql.each(&vectors, |(spot, _)| spot.passage));
-        let (space, vectors) = (sql.bind(self.space), sql.each(vectors, |(_, vector)| vector));
+        let (docs, passages) = (sql.each(vectors, |(spot, _)| spot.doc), sql.each(vectors, |(spot, _)| spot.passage));
+        // One array of all their parts, for the reason that `packed::VECTOR` gives. They are of one embedder, and so one width.
+        let (space, width) =
+            (sql.bind(self.space), sql.bind(vectors.first().map_or(0, |(_, vector)| vector.len() as i32)));
+        let parts = sql.each(vectors.iter().flat_map(|(_, vector)| vector), |part| *part);
         let text = format!(
             "with changed as (update documents set version = {VERSION} where {})
              update passages set space = {space}, embedding = new.vector from (
-               select p.ctid as at, u.vector from unnest({docs}, {passages}, {vectors}) u (doc, passage, vector),
+               select p.ctid as at, ({parts})[(u.n - 1) * {width} + 1 : u.n * {width}]::halfvec as vector
+               from unnest({docs}, {passages}) with ordinality u (doc, passage, n),
                lateral (select ctid from passages where doc = u.doc and tenant = $1 and passage = u.passage limit 1) p offset 0
              ) new where passages.ctid = new.at",
             rows_of("documents", docs)

@@ -138,10 +138,8 @@ async fn a_batch_has_only_the_types_asked_for_and_a_removed_webhook_gets_nothing
     tenant.admin.post(&format!("/v1/webhooks/{}/remove", text(&added["id"])), json!({})).await;
     tenant.publish("Nobody hears of this.", json!({})).await;
     assert_eq!(held(), Vec::from_iter(list(&written["results"]).iter().map(|result| result["id"].clone())));
-    assert_eq!(
-        (inbox.lock().unwrap().accepted.len(), tenant.admin.get("/v1/webhooks").await),
-        (2, json!({"items": []}))
-    );
+    let webhooks = tenant.admin.get("/v1/webhooks").await;
+    assert_eq!((inbox.lock().unwrap().accepted.len(), webhooks), (2, json!({"items": []})));
 }
 
 #[tokio::test]

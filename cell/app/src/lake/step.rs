@@ -183,7 +183,7 @@ impl Step<'_> {
             let page = self.source.entries(self.tenant, page).await?;
             Ok(tokio::task::spawn_blocking(move || News::read(page, after)).await?)
         };
-        let rows = pages(part.span(), |page| read(page)).map_ok(|(rows, heard)| {
+        let rows = pages(part.span(), read).map_ok(|(rows, heard)| {
             news.join(heard);
             Rows::Bronze(rows)
         });

@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    party::{Address, Party},
+    party::{Address, Party, Serving},
     wire::Wire,
 };
 use crate::{
@@ -96,7 +96,7 @@ impl Site {
         self.party = Party::start(async move {
             let server = Server::open(settings, embedder.clone(), Arc::new(SystemClock)).await.unwrap();
             tokio::spawn(Indexer::open(&storage, embedder, None).await.unwrap().run(CancellationToken::new()));
-            server.serve(public(), internal(), CancellationToken::new()).boxed()
+            Serving(server.serve(public(), internal(), CancellationToken::new()).boxed())
         })
         .await;
     }
@@ -184,8 +184,9 @@ impl Cluster {
 
     pub async fn start_control(&mut self) {
         let (config, listener) = (self.secrets.control(self.path()).unwrap(), self.addresses[0].listener());
-        let start =
-            async move { Control::open(config).await.unwrap().serve(listener(), CancellationToken::new()).boxed() };
+        let start = async move {
+            Serving(Control::open(config).await.unwrap().serve(listener(), CancellationToken::new()).boxed())
+        };
         self.control = Party::start(start).await;
     }
 
@@ -195,7 +196,10 @@ impl Cluster {
             oml_router::Config::new(control, self.secrets.cluster_token.clone(), self.secrets.control_key());
         config.state_dir = Some(self.path().join("router"));
         self.router =
-            Party::start(async move { oml_router::serve(config, listener(), CancellationToken::new()).boxed() }).await;
+            Party::start(
+                async move { Serving(oml_router::serve(config, listener(), CancellationToken::new()).boxed()) },
+            )
+            .await;
     }
 
     pub async fn tenant(&self) -> Tenant {

@@ -34,15 +34,18 @@ impl Address {
     }
 }
 
+/// What a party goes on doing once it has started.
+pub struct Serving(pub BoxFuture<'static, anyhow::Result<()>>);
+
 #[derive(Default)]
 pub struct Party(Option<Runtime>);
 
 impl Party {
     /// Runs `start`, and leaves running what that gives.
-    pub async fn start(start: impl Future<Output = BoxFuture<'static, anyhow::Result<()>>> + Send + 'static) -> Self {
+    pub async fn start(start: impl Future<Output = Serving> + Send + 'static) -> Self {
         let party = Self(Some(Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()));
         let runtime = party.0.as_ref().unwrap();
-        let serving = runtime.spawn(start).await.unwrap();
+        let Serving(serving) = runtime.spawn(start).await.unwrap();
         runtime.spawn(async { serving.await.unwrap() });
         party
     }

@@ -89,6 +89,8 @@ async fn the_witness_notices_a_restore_and_an_erased_memory_does_not_come_back()
     let content = format!("select encode(sealed, 'hex') from contents where memory = '{erased}'");
     let ciphertext: String = cluster.cells[0].database().await.query_one(&content, &[]).await.unwrap().get(0);
     cluster.dump().await;
+    // The statements that this prepares must outlive the restore.
+    assert_eq!(tenant.reader.recall("porter", json!({})).await.len(), 3);
 
     tenant.admin.act(&erased, "erase").await;
     tenant.admin.act(&demoted, "demote").await;
