@@ -48,6 +48,8 @@ pub async fn one_scope(dev: &Dev, corpus: &mut Corpus, memories: usize, syntheti
             tags: if n.is_multiple_of(RARE) { tags() } else { Vec::new() },
             ..NewMemory::default()
         };
+        // These first get the model's vectors in any case, so that their texts are queries whose vectors are stored.
+        ids.extend(tenant.load((ids.len()..COMPARED).map(claim), None).await?);
         ids.extend(tenant.load((ids.len()..size).map(claim), synthetic.then_some(dev)).await?);
         once(&format!("{size}: first recall after the load"), tenant.recall(corpus.query(), Mode::Hybrid)).await?;
         let rare: Vec<_> = ids.iter().copied().step_by(RARE).collect();
@@ -56,7 +58,7 @@ pub async fn one_scope(dev: &Dev, corpus: &mut Corpus, memories: usize, syntheti
         {
             let like = Recall { filter, ..Recall::default() };
             recalls(&format!("{size}: recall over {name}"), RATE, &tenant.writer, corpus, &texts, &like).await?;
-            // The indexer has reached these first memories in any case, so each one's text has its stored vector.
+
             let mut found = 0;
             for (text, id) in texts.iter().zip(&ids).take(COMPARED) {
                 let hits = tenant

@@ -53,11 +53,10 @@ pub async fn open_loop<T, E>(
     calls: impl Iterator<Item = impl Future<Output = Result<T, E>>>,
 ) -> Result<(), E> {
     let started = Instant::now();
-    let due = stream::iter(calls.zip(0..)).then(async |(call, number)| {
-        tokio::time::sleep_until((started + Duration::from_secs(number) / rate).into()).await;
-        call
-    });
-    let times = due.map(timed).buffer_unordered(usize::MAX).try_collect().await?;
+    let ticks = stream::iter(0..)
+        .then(|number| tokio::time::sleep_until((started + Duration::from_secs(number) / rate).into()));
+    let due = stream::iter(calls).zip(ticks).map(|(call, ())| timed(call));
+    let times = due.buffer_unordered(usize::MAX).try_collect().await?;
     report(what, times, started.elapsed());
     Ok(())
 }
