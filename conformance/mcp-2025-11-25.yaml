@@ -33,6 +33,6 @@ server:
   - tools-call-simple-text:tools-call-simple-text
   - tools-call-with-progress:tools-call-with-progress
 
-  # Warnings that there is no session id. The server has no sessions.
+  # Only warnings: they need a stateful server, and this one is stateless.
   - server-sse-multiple-streams:server-sse-multiple-streams-session
   - server-sse-polling:server-sse-polling-session
