@@ -1,0 +1,1 @@
+{{- include "oml.certificate" (list . "control" (list (print "*." (include "oml.host" (list . "control"))))) }}
