@@ -35,12 +35,22 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &str, token: &str) -> Result<Self, ClientError> {
-        let mut builder = reqwest::Client::builder().connect_timeout(Duration::from_secs(5));
+        let mut builder = reqwest::Client::builder();
         if url.starts_with("http://") {
             // Loading the system's roots is most of a short command's time, and plain HTTP has no use for them.
             builder = builder.tls_certs_only([]).no_proxy();
         }
-        let http = builder.redirect(reqwest::redirect::Policy::none()).build()?;
+        Self::build(builder, url, token)
+    }
+
+    /// For calls between the parts of a deployment, each [`at`](Self::at) a URL of either scheme, and through no proxy.
+    pub fn between_parts(token: &str) -> Result<Self, ClientError> {
+        Self::build(reqwest::Client::builder().no_proxy(), "", token)
+    }
+
+    fn build(builder: reqwest::ClientBuilder, url: &str, token: &str) -> Result<Self, ClientError> {
+        let http =
+            builder.connect_timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none()).build()?;
         let url = url.trim_end_matches('/').to_owned();
         Ok(Self { http, url, token: token.trim().to_owned(), subject: None, idempotency_key: None })
     }
@@ -51,7 +61,7 @@ impl Client {
         Self { token: token.to_owned(), ..self.clone() }
     }
 
-    /// Another service of the same scheme, called with the same key.
+    /// Another service, called with the same key.
     #[must_use]
     pub fn at(&self, url: &str) -> Self {
         Self { url: url.trim_end_matches('/').to_owned(), ..self.clone() }

@@ -25,6 +25,7 @@ pub struct Conflict {
 #[serde(deny_unknown_fields)]
 pub struct Settle {
     /// The two memories, in any order.
+    #[schema(min_items = 2, max_items = 2)]
     pub between: [MemoryId; 2],
     pub resolution: Resolution,
     /// For `merge`: the claim that is to replace both.
@@ -35,6 +36,7 @@ pub struct Settle {
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Revert {
+    #[schema(min_items = 2, max_items = 2)]
     pub between: [MemoryId; 2],
     pub reason: Option<String>,
 }

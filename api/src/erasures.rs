@@ -13,8 +13,10 @@ pub struct Erase {
     pub reason: String,
     /// Erase what derives from it too, rather than demote that.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub cascade: bool,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub dry_run: bool,
 }
 
@@ -34,6 +36,7 @@ pub struct NewErasure {
     pub dry_run: bool,
     /// Erase what derives from them too, rather than demote that.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub cascade: bool,
 }
 

@@ -15,10 +15,12 @@ pub struct NewKey {
     pub grants: Vec<Grant>,
     /// Subtrees that no grant reaches.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub deny: Vec<Name>,
     pub crew: Option<Name>,
     /// Whether a person, not a program, holds it.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub human: bool,
     pub expires_at: Option<Timestamp>,
 }

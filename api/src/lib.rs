@@ -26,6 +26,7 @@ pub mod reports;
 pub mod retirement;
 pub mod reviews;
 pub mod server;
+pub mod service;
 pub mod simulations;
 pub mod webhooks;
 pub mod workareas;

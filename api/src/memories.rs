@@ -23,11 +23,13 @@ pub struct NewMemory {
     /// A name for a chain of versions, unique per workarea and subject. Writing to it again supersedes.
     pub key: Option<String>,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub tags: Vec<String>,
     #[serde(default, deserialize_with = "null_as_default")]
-    #[schema(value_type = Object)]
+    #[schema(value_type = Object, nullable)]
     pub metadata: Map<String, Value>,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub entities: Vec<String>,
     /// The conversation or document that the memory is part of.
     pub thread: Option<String>,
@@ -42,6 +44,7 @@ pub struct NewMemory {
     pub valid_until: Option<Timestamp>,
     /// The memories that this one was concluded from.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub derives_from: Vec<MemoryId>,
     /// The promoted memory that this corrects, or the caller's own held claim that this withdraws.
     pub supersedes: Option<MemoryId>,
@@ -51,6 +54,7 @@ pub struct NewMemory {
     pub retention: Option<Name>,
     /// Files that this key has uploaded or can read.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub attachments: Vec<Cited>,
     /// Writes it into a simulation that this key is in the audience of.
     pub simulation: Option<SimulationId>,

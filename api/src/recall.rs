@@ -20,8 +20,10 @@ pub struct Recall {
     /// 10 by default, 100 at most.
     pub limit: Option<usize>,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub mode: Mode,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub filter: Filter,
     /// What was true at this time. By default now, or `as_of` if that is given.
     pub valid_at: Option<Timestamp>,
@@ -33,6 +35,7 @@ pub struct Recall {
     pub deadline_ms: Option<u64>,
     /// Has a cross-encoder order the best 30 again, which is more exact and far slower.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub rerank: bool,
 }
 

@@ -12,8 +12,10 @@ pub struct Demote {
     pub reason: String,
     /// Also take out all that derives from it.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub cascade: bool,
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub dry_run: bool,
 }
 
@@ -28,6 +30,7 @@ pub struct DemoteAuthor {
     pub reason: String,
     /// Also take out all that derives from those.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub cascade: bool,
     pub dry_run: bool,
 }

@@ -1,7 +1,10 @@
 //! Serves and verdicts.
 
 use oml_domain::{
-    Digest, MemoryId, MemoryState, Name, ServeId, Timestamp, conflict::Likeness, review::Decision, scan::Finding,
+    Digest, MemoryId, MemoryState, Name, ServeId, Timestamp,
+    conflict::Likeness,
+    review::{Decision, Obstacle},
+    scan::Finding,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -84,6 +87,15 @@ pub struct Standing {
     pub state: MemoryState,
 }
 
+/// A workarea's held claims that the live keys cannot promote, for one reason.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Stuck {
+    pub workarea: Name,
+    pub obstacle: Obstacle,
+    pub claims: usize,
+    pub oldest: MemoryId,
+}
+
 impl Serve {
     pub fn verdict(&self, decision: Decision, reason: Option<String>) -> ServeVerdict {
         ServeVerdict { serve_id: self.serve_id, digest: self.digest, decision, reason }
@@ -104,6 +116,10 @@ impl Client {
 
     pub async fn verdicts(&self, verdicts: &[ServeVerdict]) -> Result<Results<Standing>, ClientError> {
         self.post("/v1/reviews/verdicts", &Verdicts { verdicts: verdicts.iter().collect() }).await
+    }
+
+    pub async fn stuck_reviews(&self) -> Result<Vec<Stuck>, ClientError> {
+        Ok(self.get::<Items<_>>("/v1/reviews/stuck", &()).await?.items)
     }
 
     /// Gives a serve back without a verdict.

@@ -1,21 +1,13 @@
-//! What every HTTP listener shares: strict input that fails as a problem document, and a clean shutdown.
-
-use std::io;
+//! What every HTTP listener shares: strict input that fails as a problem document.
 
 use axum::{
     Router,
     extract::{FromRequest, FromRequestParts, Request},
-    serve::ListenerExt,
 };
 use http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use oml_domain::{Code, Refusal};
 use serde::de::DeserializeOwned;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
-use tokio_util::sync::CancellationToken;
 
 use crate::{Problem, crypto::sha256};
 
@@ -27,7 +19,7 @@ pub fn from_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, Ref
     let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
     // Tracking the path is slow, so only a failed read pays for it.
     serde_json::from_slice(json).map_err(|error| {
-        if !error.is_data() {
+        if !error.is_data() && serde_json::from_slice::<serde_json::Value>(json).is_err() {
             return Refusal::new(Code::Unparsable, format!("The body is not valid JSON: {error}."));
         }
         // A position means little once the field is named, and nothing for a batch's item or a tool's arguments.
@@ -97,41 +89,6 @@ pub fn with_fallbacks<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Ro
     routes
         .fallback(refuse(Code::NotFound, "There is no such route."))
         .method_not_allowed_fallback(refuse(Code::MethodNotAllowed, "This route takes another method."))
-}
-
-/// Serves until `shutdown`, then finishes the requests under way.
-pub async fn serve(listener: TcpListener, routes: Router, shutdown: CancellationToken) -> io::Result<()> {
-    let listener = listener.tap_io(|stream| {
-        if let Err(error) = stream.set_nodelay(true) {
-            tracing::debug!(%error, "cannot turn off Nagle's algorithm");
-        }
-    });
-    axum::serve(listener, routes).with_graceful_shutdown(shutdown.cancelled_owned()).await
-}
-
-/// A token that SIGINT or SIGTERM cancels.
-pub fn shutdown_on_signal() -> io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let shutdown = CancellationToken::new();
-    let cancel = shutdown.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        cancel.cancel();
-    });
-    Ok(shutdown)
-}
-
-/// Logs to standard error, at the levels in `OML_LOG` or else at `default`.
-pub fn init_logging(default: &str) {
-    use tracing_subscriber::EnvFilter;
-    let filter = EnvFilter::try_from_env("OML_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    // The MCP library logs whole requests, and those hold content.
-    let filter = "rmcp=off".parse().into_iter().fold(filter, EnvFilter::add_directive);
-    let ansi = io::IsTerminal::is_terminal(&io::stderr());
-    tracing_subscriber::fmt().with_env_filter(filter).with_ansi(ansi).with_writer(io::stderr).init();
 }
 
 /// Refuses a request that does not bear the token with which the services of one deployment call each other.

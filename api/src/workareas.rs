@@ -16,6 +16,7 @@ pub struct NewWorkarea {
     pub parent: Option<Name>,
     /// How its policy differs from its parent's.
     #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(nullable)]
     pub policy: PolicyChange,
     pub crew: Option<Crew>,
 }

@@ -136,7 +136,7 @@ impl Reconciling {
             None => return Ok(&mut outcome.wrong),
             Some(url) => url,
         };
-        let server = Client::new(url, self.cluster_token.as_deref().unwrap_or_default())?;
+        let server = Client::between_parts(self.cluster_token.as_deref().unwrap_or_default())?.at(url);
         server
             .post::<Empty>(&REPAIR_PATH.replace("{id}", &tenant.to_string()), &report.differences)
             .await

@@ -2,7 +2,11 @@
 
 use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
 
-use oml_api::{authority::ControlKey, server::serve};
+use oml_api::{
+    Client,
+    authority::ControlKey,
+    service::{Listener, Readiness},
+};
 use oml_app::{
     Cell, Parts,
     keys::SigningKey,
@@ -13,7 +17,6 @@ use oml_objects::{Bucket, Place};
 use oml_plugins::RuleScanner;
 use oml_postgres::PostgresStore;
 use oml_webhooks::Webhooks;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{FetchModel, Storage, extractor::Extractor, models::Reranking};
@@ -43,11 +46,14 @@ pub struct ServerSettings {
     /// How many requests a second this server takes from one tenant; 0 for any number
     #[arg(long, env = "OML_RATE_LIMIT", default_value_t = 5000)]
     pub rate_limit: u32,
+    /// The most requests under way. Another gets 503
+    #[arg(long, env = "OML_MAX_REQUESTS", default_value_t = Self::MAX_REQUESTS, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_requests: u16,
     /// The most connections to the database
     #[arg(long, env = "OML_DATABASE_CONNECTIONS", default_value_t = Self::CONNECTIONS)]
     pub database_connections: usize,
     /// How many MiB of search index to hold in memory. A search of more than this is refused
-    #[arg(long, env = "OML_SEARCH_MEMORY", value_name = "MIB", default_value_t = Self::SEARCH_MEMORY)]
+    #[arg(long, env = "OML_SEARCH_MEMORY", value_name = "MIB", default_value_t = Self::SEARCH_MEMORY, value_parser = clap::value_parser!(u32).range(1..))]
     pub search_memory: u32,
     /// The folder with the cross-encoder that `rerank` uses: tokenizer.json and onnx/model.onnx [default: none]
     #[arg(long, env = "OML_RERANKER_DIR")]
@@ -64,6 +70,7 @@ pub struct ServerSettings {
 
 impl ServerSettings {
     pub const SEARCH_MEMORY: u32 = 1024;
+    pub const MAX_REQUESTS: u16 = 4096;
     pub const CONNECTIONS: usize = 16;
     pub const READ_RETENTION_DAYS: u32 = 400;
 }
@@ -96,7 +103,7 @@ impl Server {
             read_retention: Duration::from_secs(u64::from(settings.read_retention_days) * 24 * 3600),
             rate_limit: NonZero::new(settings.rate_limit),
             control_key: settings.control_key.clone(),
-            cluster_token: settings.cluster_token.clone(),
+            peers: Client::between_parts(&settings.cluster_token)?,
             kms,
             embedder,
             clock,
@@ -109,17 +116,29 @@ impl Server {
         &self.cell
     }
 
+    /// It is ready while its database answers, be that a standby's.
+    pub fn report_to(&self, readiness: &Readiness) {
+        let cell = self.cell.clone();
+        readiness.when(move || {
+            let cell = cell.clone();
+            async move { cell.site().await.map(drop).map_err(|_| "Its database does not answer.".to_owned()) }
+        });
+    }
+
     /// Serves the router on `public` and the control plane on `internal`, until `shutdown`.
     pub async fn serve(
         self,
-        public: TcpListener,
-        internal: TcpListener,
+        public: impl Into<Listener>,
+        internal: impl Into<Listener>,
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
         let Self { cell, settings } = self;
         tokio::try_join!(
-            serve(public, oml_http::public(cell.clone(), settings.allowed_origins), shutdown.clone()),
-            serve(internal, oml_http::internal(cell.clone(), &settings.cluster_token), shutdown.clone()),
+            public.into().serve(
+                oml_http::public(cell.clone(), settings.allowed_origins, settings.max_requests.into()),
+                shutdown.clone()
+            ),
+            internal.into().serve(oml_http::internal(cell.clone(), &settings.cluster_token), shutdown.clone()),
             async {
                 cell.keep_up(shutdown).await;
                 Ok(())

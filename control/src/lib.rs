@@ -4,6 +4,7 @@ mod auth;
 mod cells;
 mod duties;
 mod map;
+mod monitor;
 mod raft;
 mod routes;
 mod store;
@@ -22,9 +23,10 @@ use oml_api::{
     authority::Authority,
     control::{Backup, endpoint},
     crypto::random,
+    service::Listener,
 };
 use oml_domain::{Digest, KeyId, placement::Change};
-use tokio::{net::TcpListener, sync::watch};
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -87,10 +89,10 @@ impl Control {
             "the control secret is too short. `oml-control keygen` makes one"
         );
         ensure!(control_secret.trim() != cluster_token, "the control secret must differ from the cluster token");
-        let peers = peers.iter().map(|url| endpoint(url).map(|authority| format!("http://{authority}")));
+        let peers = peers.iter().map(|url| endpoint(url).map(|endpoint| endpoint.to_string()));
         let peers = peers.collect::<Result<_, _>>().context("a peer's URL is not valid")?;
         let service = Service {
-            cells: Client::new("http://", &cluster_token)?,
+            cells: Client::between_parts(&cluster_token)?,
             node: Arc::new(open_node(&dir, &control_secret).await?),
             cluster_token,
             operator,
@@ -105,7 +107,7 @@ impl Control {
     }
 
     /// Serves until `shutdown`, or until the store fails. It returns once the store is closed.
-    pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve(self, listener: impl Into<Listener>, shutdown: CancellationToken) -> anyhow::Result<()> {
         let Self { service, peers } = self;
         let overdue = async {
             shutdown.cancelled().await;
@@ -119,7 +121,7 @@ impl Control {
         };
         let routes = routes::all(service.clone());
         let outcome = tokio::select! {
-            served = oml_api::server::serve(listener, routes, service.stopping.clone()) => served.map_err(Into::into),
+            served = listener.into().serve(routes, service.stopping.clone()) => served,
             error = service.node.failure() => Err(error),
             Err(error) = work => Err(error),
             () = overdue => Ok(()),

@@ -1,13 +1,17 @@
 //! `oml-control`: one node of the control plane.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
-use oml_api::{ApiKey, authority::Authority, crypto::random, server};
+use oml_api::{
+    ApiKey,
+    authority::Authority,
+    crypto::random,
+    service::{Listener, Observability, Tls, bind},
+};
 use oml_control::{Config, Control};
 use oml_domain::{Digest, KeyId};
-use tokio::net::TcpListener;
 
 /// The control plane of Open Memory Lab: it knows which cell owns which tenant.
 #[derive(Parser)]
@@ -20,7 +24,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     /// Serve operators and routers.
-    Serve(Settings),
+    Serve(Box<Settings>),
     /// Make the secret of the control nodes, and print it with the public key for routers and cells.
     Keygen,
     /// Make a new store from the file of `oml control backup`.
@@ -54,6 +58,10 @@ struct Settings {
     /// The operator's key, as `operator-key` prints it. It replaces the stored one.
     #[arg(long, env = "OML_CONTROL_OPERATOR", value_name = "ID:HASH", hide_env_values = true)]
     operator: Option<String>,
+    #[command(flatten)]
+    tls: Tls,
+    #[command(flatten)]
+    observability: Observability,
 }
 
 /// Not a clap parser, whose error would print a secret key that was given here by mistake.
@@ -63,9 +71,9 @@ fn operator(setting: &str) -> anyhow::Result<(KeyId, Digest)> {
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    match Cli::parse().verb {
-        Verb::Serve(settings) => serve(settings).await,
+async fn main() -> anyhow::Result<ExitCode> {
+    let done = match Cli::parse().verb {
+        Verb::Serve(settings) => return Ok(serve(*settings).await),
         Verb::Keygen => {
             let secret = Digest(random()).to_string();
             println!("OML_CONTROL_SECRET={secret}\nOML_CONTROL_KEY={}", Authority::new(&secret).public_key());
@@ -80,16 +88,20 @@ async fn main() -> anyhow::Result<()> {
             println!("OML_KEY={}\nOML_CONTROL_OPERATOR={}:{}", key.expose(), key.id(), key.hash());
             Ok(())
         }
-    }
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(settings: Settings) -> anyhow::Result<()> {
-    let operator = settings.operator.as_deref().map(operator).transpose()?;
-    let Settings { dir, listen, cluster_token, control_secret, peers, .. } = settings;
-    server::init_logging("info,openraft=off");
-    let shutdown = server::shutdown_on_signal()?;
-    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let control = Control::open(Config { dir, cluster_token, control_secret, operator, peers }).await?;
-    tracing::info!(address = %listener.local_addr()?, "the control plane is serving");
-    control.serve(listener, shutdown).await
+async fn serve(settings: Settings) -> ExitCode {
+    let Settings { dir, listen, cluster_token, control_secret, peers, operator: key, tls, observability } = settings;
+    let run = observability.run("oml-control", async |service| {
+        let (operator, tls, socket) = (key.as_deref().map(operator).transpose()?, tls.files()?, bind(listen).await?);
+        let control = Control::open(Config { dir, cluster_token, control_secret, operator, peers }).await?;
+        tracing::info!(address = %socket.local_addr()?, "the control plane is serving");
+        tokio::select! {
+            never = control.monitor(&service.readiness) => match never {},
+            served = control.serve(Listener { tls, ..socket.into() }, service.shutdown.clone()) => served,
+        }
+    });
+    run.await
 }

@@ -93,7 +93,9 @@ pub type Seq = i64;
 pub type Epoch = i64;
 
 /// A 256-bit hash or commitment, written in hex.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema,
+)]
 #[schema(value_type = String, pattern = "^[0-9a-f]{64}$")]
 pub struct Digest(#[serde(with = "hex::serde")] pub [u8; 32]);
 

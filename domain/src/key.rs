@@ -90,8 +90,8 @@ impl Key {
 }
 
 /// A principal's name in the one spelling that is kept, so that `Ana` cannot review `ana`.
-pub fn principal_name(name: String) -> Result<String, Refusal> {
-    Ok(claim::label("principal", name)?.trim().nfkc().flat_map(char::to_lowercase).collect())
+pub fn principal_name(field: &str, name: String) -> Result<String, Refusal> {
+    Ok(claim::label(field, name)?.trim().nfkc().flat_map(char::to_lowercase).collect())
 }
 
 /// The keys that an admin may see and manage: those within its own grants.

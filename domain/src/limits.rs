@@ -41,6 +41,8 @@ pub const SERVES: Limit = items(200);
 pub const HITS: Limit = items(100);
 pub const PAGE: Limit = items(1000);
 pub const WORKAREA_DEPTH: Limit = Limit { most: 32, unit: "levels" };
+/// The smallest `max_tokens`. Below it, not even one memory's envelope fits.
+pub const LEAST_BUDGET: usize = 100;
 
 impl Limit {
     pub fn check(self, field: &str, size: usize) -> Result<(), Refusal> {

@@ -38,6 +38,7 @@ macro_rules! policy {
 
 policy! {
     /// How many distinct principals must approve, from 1 to 10.
+    #[schema(minimum = 1, maximum = 10)]
     approvals: u8 = 1,
     independence: Independence = Independence::Principal,
     /// Which claims need a person among their approvers.

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+// The text is a `tt`, since the schema's derive reads only a bare literal.
 macro_rules! codes {
-    ($($(#[$doc:meta])* $name:ident = $status:literal $text:literal,)*) => {
+    ($($(#[$doc:meta])* $name:ident = $status:literal $text:tt,)*) => {
         /// The stable reason for a refusal.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
         pub enum Code {

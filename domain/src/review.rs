@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Approver, Basis, Code, Digest, Event, Fence, FileId, KeyId, Memory, MemoryId, MemoryState, Permit, Policy, Refusal,
-    Seq, ServeId, State, Timestamp, can, conflict, lineage,
+    Approver, Basis, Code, Credential, Digest, Directory, Event, Fence, FileId, KeyId, Memory, MemoryId, MemoryState,
+    Permit, Policy, Refusal, Seq, ServeId, State, Timestamp, can, conflict, lineage,
 };
 
 /// How long a reviewer has a memory to itself.
@@ -78,6 +78,54 @@ fn approvers_with(memory: &Memory, approver: Approver) -> Vec<Approver> {
 pub(crate) fn is_enough(policy: &Policy, memory: &Memory, approvers: &[Approver]) -> bool {
     approvers.len() >= policy.approvals.into()
         && (!policy.needs_human(&memory.origin) || approvers.iter().any(|approver| approver.human))
+}
+
+/// Why the live keys cannot promote a held claim, even if all that may approve it do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    /// No dreamer key reaches it.
+    NoReviewer,
+    /// Those that do are of its authors or their crews.
+    NotIndependent,
+    TooFewReviewers,
+    NoPerson,
+}
+
+/// Every key that can review now, to try on a claim.
+pub struct Reviewers(Vec<Permit<can::Review>>);
+
+impl Reviewers {
+    pub fn at(directory: &Directory, now: Timestamp) -> Self {
+        let credentials = directory.keys().map(|key| Credential { key: key.id, hash: key.hash, pin: None });
+        Self(credentials.filter_map(|credential| Permit::check(directory, credential, now).ok()).collect())
+    }
+
+    /// The state must hold the memory's lineage.
+    pub fn obstacle(&self, state: &State, memory: &Memory) -> Option<Obstacle> {
+        let policy = &state.directory().workarea(&memory.workarea)?.policy;
+        let (mut obstacle, mut approvers) = (Obstacle::NoReviewer, memory.approvers.clone());
+        for permit in &self.0 {
+            if !permit.is_near(state, memory) || !permit.passes_fence(state.directory(), memory) {
+                continue;
+            }
+            obstacle = obstacle.max(Obstacle::NotIndependent);
+            if lineage::check_independent(state, permit, memory, policy.independence).is_err() {
+                continue;
+            }
+            let approver = approver(permit);
+            match approvers.iter_mut().find(|earlier| earlier.principal == approver.principal) {
+                Some(earlier) => earlier.human |= approver.human,
+                None => approvers.push(approver),
+            }
+            if is_enough(policy, memory, &approvers) {
+                return None;
+            }
+            obstacle =
+                if approvers.len() < policy.approvals.into() { Obstacle::TooFewReviewers } else { Obstacle::NoPerson };
+        }
+        Some(obstacle)
+    }
 }
 
 /// A new lease on a memory that [`check_reviewable`] has passed.

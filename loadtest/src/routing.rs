@@ -15,7 +15,7 @@ use oml_api::{
     ApiKey, Client,
     authority::Authority,
     control::{CellRoute, MAP_PATH, MapQuery, MapUpdate, TenantRoute},
-    server::{Query, serve},
+    server::Query,
 };
 use oml_domain::{Name, TenantId};
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ fn tenant(version: u64) -> TenantId {
 async fn listen(routes: Router) -> anyhow::Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
-    tokio::spawn(serve(listener, routes, Default::default()));
+    tokio::spawn(oml_api::service::Listener::from(listener).serve(routes, Default::default()));
     Ok(url)
 }
 

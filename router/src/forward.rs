@@ -8,11 +8,15 @@ use axum::{
     extract::{Request, State},
     response::{IntoResponse, Response},
 };
-use http::{Method, StatusCode, Uri, Version, header::AUTHORIZATION, request::Parts};
+use http::{
+    Method, StatusCode, Uri, Version,
+    header::{ALLOW, AUTHORIZATION},
+    request::Parts,
+};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use oml_api::Problem;
-use oml_domain::{Refusal, TenantId};
+use oml_domain::{Code, Refusal, TenantId};
 use serde_json::json;
 use tokio::{
     sync::OwnedSemaphorePermit,
@@ -21,7 +25,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    headers::{REQUEST_ID, request_id, strip_hop_by_hop},
+    headers::strip_hop_by_hop,
     map::Map,
     payload::{Budget, Offer, Payload, broke_off},
     table::Route,
@@ -34,6 +38,8 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 const UPLOAD_WITHIN: Duration = Duration::from_secs(900);
 /// The pauses between tries during a cut-over. They grow with the wait.
 const PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(250)];
+
+pub const NO_MAP: &str = "This router has no map yet.";
 
 pub struct Router {
     pub map: Map,
@@ -51,11 +57,9 @@ struct Call {
 
 pub async fn handle(State(router): State<Arc<Router>>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let id = request_id(&head.headers);
     let answer = async {
         let (payload, target) = (Payload::new(body, &mut head.headers, &router.budget).await?, target(&head));
         strip_hop_by_hop(&mut head.headers);
-        head.headers.insert(REQUEST_ID, id.clone());
         if target == Ok(Target::Witness) {
             head.headers.remove(AUTHORIZATION);
         }
@@ -64,9 +68,11 @@ pub async fn handle(State(router): State<Arc<Router>>, request: Request) -> Resp
         call.payload.discard();
         answer
     };
-    let mut response = answer.await.map_err(Problem::from).into_response();
-    response.headers_mut().insert(REQUEST_ID, id);
-    response
+    answer.await.unwrap_or_else(|refusal| {
+        // The router itself refuses a method only on its keyless routes.
+        let allow = (refusal.code == Code::MethodNotAllowed).then_some([(ALLOW, "GET, HEAD")]);
+        (allow, Problem::from(refusal)).into_response()
+    })
 }
 
 impl Router {
@@ -78,7 +84,7 @@ impl Router {
                 call.send(&self.control).await?.ok_or_else(|| unreachable("The control plane"))
             }
             Target::Readiness if self.draining.is_cancelled() => Err(Refusal::unavailable("This router is stopping.")),
-            Target::Readiness if !self.map.table().is_whole => Err(Refusal::unavailable("This router has no map yet.")),
+            Target::Readiness if !self.map.table().is_whole => Err(Refusal::unavailable(NO_MAP)),
             Target::Health | Target::Readiness => {
                 let position = self.map.table().position;
                 let map_version = position.lineage.map(|_| position.version);
@@ -108,6 +114,9 @@ impl Router {
                 Some(answer) if answer.status() != StatusCode::MISDIRECTED_REQUEST => return Ok(answer),
                 answer => answer.is_some(),
             };
+            if is_misdirected && held_since.is_none() {
+                metrics::counter!("oml_router_held_total").increment(1);
+            }
             let held = held_since.get_or_insert_with(Instant::now).elapsed();
             if !call.payload.is_whole() || held >= self.hold {
                 return Err(Refusal::unavailable("No cell serves this tenant just now. Try again."));
@@ -149,6 +158,19 @@ fn unreachable(what: &str) -> Refusal {
 impl Call {
     /// The answer, or `None` if the request was never sent.
     async fn send(&self, upstream: &Upstream) -> Result<Option<Response>, Refusal> {
+        let answer = self.try_send(upstream).await;
+        let outcome = match &answer {
+            Ok(Some(answer)) if answer.status().is_server_error() => "failed",
+            Ok(Some(_)) => "answered",
+            Ok(None) => "unreachable",
+            Err(_) => "unanswered",
+        };
+        metrics::counter!("oml_router_forwarded_total", "cell" => upstream.name().to_owned(), "outcome" => outcome)
+            .increment(1);
+        answer
+    }
+
+    async fn try_send(&self, upstream: &Upstream) -> Result<Option<Response>, Refusal> {
         let full = || Refusal::unavailable("Too many requests are under way for this cell. Try again.");
         let place = upstream.admit().await.ok_or_else(full)?;
         // A connection can close just as a request is written to it, and only a read is then safe to repeat.
@@ -162,7 +184,7 @@ impl Call {
                 Ok(Err(Failure::Broken(_))) if repeatable && self.payload.is_whole() => repeatable = false,
                 Ok(Err(Failure::Broken(error))) if is_the_clients(&error) => return Err(broke_off()),
                 Ok(Err(Failure::Broken(error))) => {
-                    tracing::warn!(request = ?self.head.headers.get(REQUEST_ID), urls = ?upstream.urls(), %error, "a request got no answer");
+                    tracing::warn!(cell = upstream.name(), %error, "a request got no answer");
                     return Err(unanswered("The connection broke before the answer came"));
                 }
                 Err(_) => return Err(unanswered("The answer did not come in time")),

@@ -1,19 +1,6 @@
-//! The headers that the router adds and removes.
+//! The headers that the router removes.
 
-use http::{HeaderMap, HeaderName, HeaderValue, header::CONNECTION};
-
-pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-
-/// The client's own, if it is fit for a log, or else a new one.
-pub fn request_id(headers: &HeaderMap) -> HeaderValue {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(byte);
-    let given =
-        headers.get(REQUEST_ID).filter(|id| (1..=128).contains(&id.len()) && id.as_bytes().iter().all(is_plain));
-    given.cloned().unwrap_or_else(|| {
-        let id = format!("{:032x}", u128::from_le_bytes(oml_api::crypto::random()));
-        id.try_into().expect("digits are a header's value")
-    })
-}
+use http::{HeaderMap, HeaderName, header::CONNECTION};
 
 /// Whether it belongs to one connection, and so is not forwarded (RFC 9110, section 7.6.1).
 fn is_hop_by_hop(name: &HeaderName) -> bool {

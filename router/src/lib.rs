@@ -9,25 +9,25 @@ mod table;
 mod target;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod upstream;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use oml_api::{Client, authority::ControlKey, control::endpoint};
-use tokio::{net::TcpListener, time::sleep};
+use oml_api::{
+    Client,
+    authority::ControlKey,
+    control::endpoint,
+    service::{Listener, Readiness, TlsFiles, observed},
+};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::tls::TlsFiles;
-use crate::{forward::Router, map::Map, payload::Budget, tls::TlsListener, upstream::Upstream};
-
-/// How long requests under way may hold up a shutdown.
-const DRAIN: Duration = Duration::from_secs(20);
+use crate::{forward::Router, map::Map, payload::Budget, upstream::Upstream};
 
 /// The settings of a router.
 pub struct Config {
-    /// The control plane's nodes, each as `http://HOST:PORT`.
+    /// The control plane's nodes.
     pub control_urls: Vec<String>,
     /// The secret that routers, cells and the control plane share.
     pub cluster_token: String,
@@ -42,6 +42,7 @@ pub struct Config {
     pub hold: Duration,
     /// How long it goes on taking requests once it is told to stop, while `/readyz` turns them away.
     pub drain_delay: Duration,
+    pub readiness: Readiness,
 }
 
 impl Config {
@@ -58,42 +59,41 @@ impl Config {
             // Longer than the control plane takes to abort a move that has stalled frozen.
             hold: Duration::from_secs(15),
             drain_delay: Duration::ZERO,
+            readiness: Readiness::default(),
         }
     }
 }
 
 /// Serves until `shutdown`, then finishes the requests under way. It starts whether or not the control plane is up.
 pub async fn serve(config: Config, listener: TcpListener, shutdown: CancellationToken) -> anyhow::Result<()> {
-    let Config { control_urls, cluster_token, control_key, state_dir, tls, requests_per_cell, hold, drain_delay } =
-        config;
+    let Config {
+        control_urls,
+        cluster_token,
+        control_key,
+        state_dir,
+        tls,
+        requests_per_cell,
+        hold,
+        drain_delay,
+        readiness,
+    } = config;
     ensure!(!control_urls.is_empty(), "the router needs the URL of a control node");
     ensure!(!cluster_token.trim().is_empty(), "the cluster token is empty");
-    let mut nodes = Vec::new();
+    let (client, mut nodes) = (Client::between_parts(&cluster_token)?, Vec::new());
     for url in &control_urls {
         endpoint(url).context("a control node's URL is not valid")?;
-        nodes.push(Client::new(url, &cluster_token)?);
+        nodes.push(client.at(url));
     }
     let map =
         tokio::task::spawn_blocking(move || Map::open(nodes, control_key, state_dir, requests_per_cell)).await??;
-    let control = Arc::new(Upstream::new(&control_urls, requests_per_cell));
+    let control = Arc::new(Upstream::new("(control)", &control_urls, requests_per_cell));
     let router = Arc::new(Router { map, control, hold, budget: Budget::default(), draining: shutdown.clone() });
-    let (routes, stop) =
-        (axum::Router::new().fallback(forward::handle).with_state(router.clone()), CancellationToken::new());
-    let served = async {
-        let Some(files) = tls else { return Ok(oml_api::server::serve(listener, routes, stop.clone()).await?) };
-        Ok(axum::serve(TlsListener::new(listener, files)?, routes)
-            .with_graceful_shutdown(stop.clone().cancelled_owned())
-            .await?)
-    };
-    let overdue = async {
-        shutdown.cancelled().await;
-        sleep(drain_delay).await;
-        stop.cancel();
-        sleep(DRAIN).await;
-    };
+    let routes = observed(axum::Router::new().fallback(forward::handle), "router", None).with_state(router.clone());
+    let asked = router.clone();
+    readiness
+        .when(move || std::future::ready(asked.map.table().is_whole.then_some(()).ok_or(forward::NO_MAP.to_owned())));
     tokio::select! {
-        served = served => served,
-        () = overdue => Ok(()),
+        served = Listener { socket: listener, tls, drain: drain_delay }.serve(routes, shutdown.clone()) => served,
         never = router.map.follow(&shutdown) => match never {},
         never = router.map.serve_refreshes() => match never {},
         never = router.map.keep_copy_short() => match never {},

@@ -1,12 +1,13 @@
 //! `oml-router`: the front door of the cells.
 
-use std::{net::SocketAddr, num::NonZeroU16, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU16, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::Context;
 use clap::Parser;
-use oml_api::{authority::ControlKey, server};
-use oml_router::{Config, TlsFiles};
-use tokio::net::TcpListener;
+use oml_api::{
+    authority::ControlKey,
+    service::{Observability, Tls, bind},
+};
+use oml_router::Config;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,36 +31,33 @@ struct Settings {
     /// A folder of this router's own, for its copy of the map. With that it can start while the control plane is down.
     #[arg(long, env = "OML_ROUTER_STATE_DIR")]
     state_dir: PathBuf,
-    /// Serve HTTPS with this certificate chain, in PEM. It is read again every minute.
-    #[arg(long, env = "OML_TLS_CERT", value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// The certificate's private key, in PEM.
-    #[arg(long, env = "OML_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: Tls,
     /// The most requests that one cell may have under way [default: 1024]
     #[arg(long, env = "OML_REQUESTS_PER_CELL")]
     requests_per_cell: Option<NonZeroU16>,
     /// How long to go on taking requests after SIGTERM, while /readyz tells load balancers to look elsewhere.
     #[arg(long, env = "OML_DRAIN_SECONDS", default_value_t = 5)]
     drain_seconds: u16,
+    #[command(flatten)]
+    observability: Observability,
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
+async fn main() -> ExitCode {
     let settings = Settings::parse();
-    let (listen, config) = (
-        settings.listen,
-        Config {
+    let run = settings.observability.run("oml-router", async |service| {
+        let config = Config {
             state_dir: Some(settings.state_dir),
-            tls: settings.tls_cert.zip(settings.tls_key).map(|(certificate, key)| TlsFiles { certificate, key }),
+            tls: settings.tls.files()?,
             requests_per_cell: settings.requests_per_cell.map_or(Config::REQUESTS_PER_CELL, |most| most.get().into()),
             drain_delay: Duration::from_secs(settings.drain_seconds.into()),
+            readiness: service.readiness.clone(),
             ..Config::new(settings.control_urls, settings.cluster_token, settings.control_key)
-        },
-    );
-    server::init_logging("info");
-    let shutdown = server::shutdown_on_signal()?;
-    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    tracing::info!(address = %listener.local_addr()?, "the router is listening");
-    oml_router::serve(config, listener, shutdown).await
+        };
+        let listener = bind(settings.listen).await?;
+        tracing::info!(address = %listener.local_addr()?, "the router is listening");
+        oml_router::serve(config, listener, service.shutdown.clone()).await
+    });
+    run.await
 }

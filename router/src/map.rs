@@ -115,6 +115,8 @@ impl Map {
     pub async fn follow(&self, shutdown: &CancellationToken) -> Infallible {
         let mut pause = None;
         loop {
+            metrics::gauge!("oml_router_following").set(u8::from(pause.is_none()));
+            metrics::gauge!("oml_router_tenants").set(self.table().len() as f64);
             match self.catch_up(if pause.is_some() { 0 } else { POLL_MS }).await {
                 Ok(()) if pause.take().is_some() => tracing::info!("the control plane answers again"),
                 Ok(()) => {}

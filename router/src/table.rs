@@ -81,13 +81,13 @@ impl Table {
             .filter(|(name, _)| !listed.contains(name))
             .for_each(|(_, (_, generation))| *generation = 0);
         for cell in update.cells {
-            let (slot, generation) = self.slots.entry(cell.name).or_insert((self.cells.len() as u32, 0));
+            let (slot, generation) = self.slots.entry(cell.name.clone()).or_insert((self.cells.len() as u32, 0));
             // A control plane that was restored may name a site that has been lost since.
             if cell.generation < *generation {
                 continue;
             }
             *generation = cell.generation;
-            let upstream = || Arc::new(Upstream::new(&cell.urls, self.requests_per_cell));
+            let upstream = || Arc::new(Upstream::new(cell.name.as_str(), &cell.urls, self.requests_per_cell));
             match self.cells.get_mut(*slot as usize) {
                 // Keeping it keeps its connections.
                 Some(known) if known.urls() == cell.urls => {}

@@ -4,25 +4,32 @@ use std::{
     collections::VecDeque,
     io,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use axum::body::Body;
-use http::{HeaderValue, Request, Response, header::HOST};
+use http::{
+    HeaderValue, Request, Response,
+    header::{CONNECTION, HOST},
+};
 use hyper::{
     body::Incoming,
     client::conn::http1::{self, SendRequest},
 };
 use hyper_util::rt::TokioIo;
-use oml_api::control::endpoint;
+use oml_api::control::{Endpoint, endpoint};
+use rustls::{ClientConfig, pki_types::ServerName};
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
+use tokio_rustls::TlsConnector;
 
 const CONNECT_WITHIN: Duration = Duration::from_millis(1500);
 /// How long a replica that let a connection time out is passed over.
@@ -33,6 +40,12 @@ const POOL_SIZE: usize = 512;
 /// Enough to ride out a burst, such as the requests that a cut-over has held.
 const QUEUE_FOR: Duration = Duration::from_secs(1);
 
+/// It trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| {
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_platform_verifier()?.with_no_client_auth()).into())
+});
+
 /// Why there is no answer.
 pub enum Failure {
     /// No replica took the request, so it had no effect.
@@ -42,6 +55,7 @@ pub enum Failure {
 }
 
 pub struct Upstream {
+    name: String,
     urls: Vec<String>,
     replicas: Vec<Replica>,
     turn: AtomicUsize,
@@ -50,7 +64,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(urls: &[String], requests: usize) -> Self {
+    pub fn new(name: &str, urls: &[String], requests: usize) -> Self {
         let replica = |url: &String| {
             let replica = Replica::new(url);
             if replica.is_none() {
@@ -59,11 +73,16 @@ impl Upstream {
             replica
         };
         Self {
+            name: name.to_owned(),
             urls: urls.to_vec(),
             replicas: urls.iter().filter_map(replica).collect(),
             turn: AtomicUsize::default(),
             room: Semaphore::new(requests).into(),
         }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn urls(&self) -> &[String] {
@@ -88,6 +107,11 @@ impl Upstream {
                 let connection = if pooled { idle } else { replica.connect().await };
                 let Some(mut connection) = connection else { break };
                 match connection.try_send_request(request).await {
+                    // It may be draining, and would close the idle ones just as a request is written to one.
+                    Ok(response) if response.headers().get(CONNECTION).is_some_and(|option| option == "close") => {
+                        replica.pool().connections.clear();
+                        return Ok(response);
+                    }
                     Ok(response) => {
                         replica.keep(connection);
                         return Ok(response);
@@ -106,6 +130,8 @@ impl Upstream {
 struct Replica {
     address: String,
     host: HeaderValue,
+    /// The name that its certificate must have, if it serves HTTPS.
+    certified: Option<ServerName<'static>>,
     pool: Mutex<Pool>,
 }
 
@@ -119,9 +145,15 @@ struct Pool {
 
 impl Replica {
     fn new(url: &str) -> Option<Self> {
-        let authority = endpoint(url).ok()?;
-        let address = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80));
-        Some(Self { address, host: authority.as_str().parse().ok()?, pool: Mutex::default() })
+        let Endpoint { is_tls, authority } = endpoint(url).ok()?;
+        let address = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(if is_tls { 443 } else { 80 }));
+        let name = is_tls.then(|| ServerName::try_from(authority.host().trim_matches(['[', ']']).to_owned()));
+        Some(Self {
+            address,
+            certified: name.transpose().ok()?,
+            host: authority.as_str().parse().ok()?,
+            pool: Mutex::default(),
+        })
     }
 
     fn pool(&self) -> MutexGuard<'_, Pool> {
@@ -169,9 +201,16 @@ impl Replica {
     async fn dial(&self) -> io::Result<SendRequest<Body>> {
         let stream = TcpStream::connect(&self.address).await?;
         stream.set_nodelay(true)?;
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-        // Its errors reach the request that they concern.
-        tokio::spawn(connection);
-        Ok(sender)
+        match self.certified.clone() {
+            Some(name) => speak(TLS.clone().map_err(io::Error::other)?.connect(name, stream).await?).await,
+            None => speak(stream).await,
+        }
     }
+}
+
+async fn speak(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> io::Result<SendRequest<Body>> {
+    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    // Its errors reach the request that they concern.
+    tokio::spawn(connection);
+    Ok(sender)
 }

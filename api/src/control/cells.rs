@@ -21,7 +21,7 @@ pub struct NewCell {
     pub name: Name,
     /// Fixed while the cell holds tenants.
     pub region: Name,
-    /// Where routers reach its servers, each as `http://HOST:PORT`.
+    /// Where routers reach its servers, each as `https://HOST:PORT` or `http://HOST:PORT`.
     #[schema(min_items = 1, max_items = 64)]
     pub urls: Vec<String>,
     /// Where the control plane reaches its internal listener.
@@ -125,7 +125,7 @@ impl NewCell {
     /// Its own site and its standby, with their URLs checked and in one spelling.
     pub fn sites(&self) -> Result<(Site, Option<Site>), Refusal> {
         let checked = |field: &str, url: &str| match endpoint(url) {
-            Ok(authority) => Ok(format!("http://{authority}")),
+            Ok(endpoint) => Ok(endpoint.to_string()),
             Err(refusal) => Err(Refusal::invalid(format!("`{field}`: {refusal}."))),
         };
         let site = |region: &Name, urls: &[String], internal_url: &str| {
@@ -146,18 +146,32 @@ impl From<&placement::Cell> for Cell {
     }
 }
 
-/// The host and port in the URL of a cell or a control node.
-pub fn endpoint(url: &str) -> Result<Authority, Refusal> {
+/// Where a cell or a control node is.
+pub struct Endpoint {
+    pub is_tls: bool,
+    pub authority: Authority,
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}://{}", if self.is_tls { "https" } else { "http" }, self.authority)
+    }
+}
+
+pub fn endpoint(url: &str) -> Result<Endpoint, Refusal> {
     // `Authority` takes user names and any text as a port, and the HTTP client has its own view of hosts.
     let dialable = |authority: &Authority| {
         let port_fits = authority.as_str() == authority.host() || authority.port_u16().is_some_and(|port| port > 0);
         port_fits && !authority.host().is_empty() && !url.contains('@') && reqwest::Url::parse(url).is_ok()
     };
-    url.strip_prefix("http://")
+    let secure = url.strip_prefix("https://");
+    secure
+        .or(url.strip_prefix("http://"))
         .filter(|rest| rest.len() <= 260)
         .and_then(|rest| rest.strip_suffix('/').unwrap_or(rest).parse().ok())
         .filter(dialable)
-        .ok_or_else(|| Refusal::invalid("a URL is `http://HOST` or `http://HOST:PORT`, with no path"))
+        .map(|authority| Endpoint { is_tls: secure.is_some(), authority })
+        .ok_or_else(|| Refusal::invalid("a URL is `https://HOST:PORT` or `http://HOST:PORT`, with no path"))
 }
 
 impl Client {

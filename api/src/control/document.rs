@@ -6,7 +6,7 @@ use utoipa::{
     openapi::{
         self, Content,
         HttpMethod::{Get, Post},
-        Ref, RefOr, Required, ResponseBuilder, Schema,
+        ObjectBuilder, Ref, RefOr, Required, ResponseBuilder, Schema, Type,
         path::{OperationBuilder, ParameterBuilder, ParameterIn},
         request_body::RequestBodyBuilder,
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
@@ -142,5 +142,7 @@ fn write<In: ToSchema, Out: ToSchema>(id: &str, summary: &str) -> OperationBuild
 
 fn keyed(operation: OperationBuilder) -> OperationBuilder {
     let key = parameter("Idempotency-Key", ParameterIn::Header).required(Required::False);
+    let key =
+        key.schema(Some(ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(255))));
     operation.parameter(key.description(Some("Makes the request safe to repeat for 24 hours.")).build())
 }

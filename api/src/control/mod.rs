@@ -7,8 +7,8 @@ mod members;
 mod tenants;
 
 pub use cells::{
-    CELLS_PATH, Cell, CellStatus, Confirmation, Failover, Loss, LostSite, NewCell, REBALANCE_PATH, Removal, Surplus,
-    endpoint,
+    CELLS_PATH, Cell, CellStatus, Confirmation, Endpoint, Failover, Loss, LostSite, NewCell, REBALANCE_PATH, Removal,
+    Surplus, endpoint,
 };
 pub use document::openapi;
 pub use map::{CellRoute, MAP_PATH, MapQuery, MapUpdate, TenantRoute};

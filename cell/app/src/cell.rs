@@ -3,7 +3,7 @@
 use std::{num::NonZero, sync::Arc, time::Duration};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use oml_api::authority::ControlKey;
+use oml_api::{Client, authority::ControlKey};
 use oml_domain::TenantId;
 use tokio::sync::Semaphore;
 
@@ -13,7 +13,6 @@ use crate::{
     fairness::Fairness,
     keys::{Keyrings, SigningKey},
     library::Library,
-    moving::Sources,
     ports::{Clock, Embedder, Exporter, Extractor, Kms, Objects, Reranker, Scanner, Store},
     scan::Scanners,
     snapshot::Snapshot,
@@ -39,7 +38,7 @@ pub struct Parts {
     pub rate_limit: Option<NonZero<u32>>,
     pub control_key: ControlKey,
     /// With which it calls the cell that a tenant comes from.
-    pub cluster_token: String,
+    pub peers: Client,
 }
 
 /// All that it keeps in memory can be read again from the store, so any number of replicas may run.
@@ -58,7 +57,7 @@ pub struct Cell {
     pub(crate) read_retention: Duration,
     pub(crate) limiter: Option<DefaultKeyedRateLimiter<TenantId>>,
     pub(crate) control_key: ControlKey,
-    pub(crate) sources: Sources,
+    pub(crate) peers: Client,
     /// The name and version of each plugin.
     pub(crate) plugins: Vec<String>,
     pub(crate) keyrings: Keyrings,
@@ -86,7 +85,7 @@ impl Cell {
             read_retention,
             rate_limit,
             control_key,
-            cluster_token,
+            peers,
         }: Parts,
     ) -> Arc<Self> {
         let scanners = Scanners(scanners.into());
@@ -103,7 +102,7 @@ impl Cell {
             couriers: Couriers::default(),
             exporter,
             limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
-            sources: Sources::new(cluster_token),
+            peers,
             control_key,
             embedding: Arc::new(Semaphore::new(embedder.at_once())),
             library: Library::new(search_memory),

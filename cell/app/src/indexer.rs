@@ -60,7 +60,9 @@ impl Indexer {
     async fn round(&self, failed: &mut HashMap<TenantId, Instant>) -> Result<usize> {
         let mut embedded = 0;
         failed.retain(|_, until| Instant::now() < *until);
-        for tenant in self.store.waiting().await? {
+        let waiting = self.store.waiting().await?;
+        metrics::gauge!("oml_indexer_waiting_tenants").set(waiting.len() as f64);
+        for tenant in waiting {
             if failed.contains_key(&tenant) {
                 continue;
             }
@@ -74,6 +76,7 @@ impl Indexer {
                 }
             }
         }
+        metrics::counter!("oml_indexer_passages_total").increment(embedded as u64);
         Ok(embedded)
     }
 

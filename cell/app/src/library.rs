@@ -80,6 +80,8 @@ impl Library {
     /// Drops the parts that have been idle for too long.
     pub fn sweep(&self) {
         self.parts.run_pending_tasks();
+        metrics::gauge!("oml_search_memory_fill")
+            .set(self.parts.weighted_size() as f64 / self.parts.policy().max_capacity().unwrap_or(1) as f64);
     }
 
     pub fn forget(&self, tenant: TenantId) {

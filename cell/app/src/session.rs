@@ -144,6 +144,6 @@ pub async fn apart<T: Send + 'static>(
     if items < MANY_ITEMS {
         return work.await;
     }
-    let runtime = tokio::runtime::Handle::current();
+    let (runtime, work) = (tokio::runtime::Handle::current(), tracing::Instrument::in_current_span(work));
     tokio::task::spawn_blocking(move || runtime.block_on(work)).await?
 }

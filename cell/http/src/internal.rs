@@ -23,11 +23,14 @@ use oml_api::{
         },
     },
     server::{Body, Path, Query, check_token, with_fallbacks},
+    service::observed,
 };
 use oml_app::Cell;
 use oml_domain::{FileId, TenantId, lake::Differences};
 
 use crate::extract::Answer;
+
+const MOST_REQUESTS: usize = 1024;
 
 type Here = State<Arc<Cell>>;
 
@@ -53,7 +56,8 @@ pub fn internal(cell: Arc<Cell>, cluster_token: &str) -> Router {
         .route(VECTORS_PATH, post(vectors))
         .route(OBJECT_PATH, post(object))
         .route_layer(authenticate);
-    with_fallbacks(routes.route("/healthz", get(async || "ok"))).with_state(cell)
+    with_fallbacks(observed(routes, "internal", Some(MOST_REQUESTS)).route("/healthz", get(async || "ok")))
+        .with_state(cell)
 }
 
 async fn obey(State(cell): Here, Body(order): Body<Signed<Order>>) -> Answer<Report> {

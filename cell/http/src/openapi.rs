@@ -1,6 +1,7 @@
 //! The OpenAPI document, generated from the routes.
 
 use oml_api::Problem;
+use oml_domain::limits;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
@@ -26,7 +27,52 @@ pub fn openapi() -> Value {
             add_common(method, operation);
         }
     }
+    add_bounds(&mut document);
     document
+}
+
+/// The domain's limits, which the derives cannot name.
+fn add_bounds(document: &mut Value) {
+    let between = |schema: &mut Value, least: usize, most: Option<usize>| {
+        schema["minimum"] = least.into();
+        most.into_iter().for_each(|most| schema["maximum"] = most.into());
+    };
+    let schemas = &mut document["components"]["schemas"];
+    for (name, limit) in [("Recall", limits::HITS), ("NextReviews", limits::SERVES), ("NewTrace", limits::TRACED)] {
+        between(&mut schemas[name]["properties"]["limit"], 1, Some(limit.most));
+    }
+    between(&mut schemas["NewTrace"]["properties"]["depth"], 0, Some(limits::TRACE_DEPTH.most));
+    for schema in schemas.as_object_mut().into_iter().flat_map(|schemas| schemas.values_mut()) {
+        // Only what is sent to us forbids other fields.
+        let is_input = schema["additionalProperties"] == false;
+        for (name, field) in
+            schema.get_mut("properties").and_then(Value::as_object_mut).filter(|_| is_input).into_iter().flatten()
+        {
+            match name.as_str() {
+                "max_tokens" => between(field, limits::LEAST_BUDGET, None),
+                "text" | "reason" | "subject" | "principal" | "manager" => field["pattern"] = r"\S".into(),
+                _ => {}
+            }
+        }
+    }
+    let schemas = schemas.clone();
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    for operation in paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut()) {
+        for parameter in operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten() {
+            match parameter["name"].as_str() {
+                Some("limit") => between(&mut parameter["schema"], 1, Some(limits::PAGE.most)),
+                Some("max_tokens") => between(&mut parameter["schema"], limits::LEAST_BUDGET, None),
+                _ => {}
+            }
+        }
+        // An empty body counts as `{}`.
+        let body = operation.pointer("/requestBody/content/application~1json/schema");
+        let body = body
+            .map(|body| body["$ref"].as_str().and_then(|path| schemas.get(path.rsplit('/').next()?)).unwrap_or(body));
+        if body.is_some_and(|body| body["type"] == "object" && body["required"].is_null()) {
+            operation["requestBody"]["required"] = false.into();
+        }
+    }
 }
 
 /// What all of a cell's operations share, which is therefore not written on each.

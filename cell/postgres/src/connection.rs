@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     future::poll_fn,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use deadpool::managed::{self, Metrics, PoolError, QueueMode, RecycleError, RecycleResult};
@@ -14,6 +14,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::Notify;
 use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use tracing::{Instrument, Span};
 
 use crate::sql::Sql;
 
@@ -60,6 +61,14 @@ impl Database {
         Ok(Self { config, tls: MakeRustlsConnect::new(tls.with_no_client_auth()) })
     }
 
+    pub fn user(&self) -> Option<&str> {
+        self.config.get_user()
+    }
+
+    pub fn login(&self) -> Option<(&str, &str)> {
+        self.user().zip(str::from_utf8(self.config.get_password()?).ok())
+    }
+
     /// A connection of its own. Its notifications, if it listens for any, go to `notified`.
     pub async fn connect(&self, notified: Option<Arc<Notify>>) -> Result<Client> {
         let (client, mut connection) = self.config.connect(self.tls.clone()).await.map_err(fault)?;
@@ -93,6 +102,14 @@ pub fn fault(error: tokio_postgres::Error) -> Error {
         .is_none_or(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class)));
     let why = format!("PostgreSQL: {}", describe(&error));
     if passing { Error::Unavailable(why) } else { Error::Broken(why) }
+}
+
+/// Values are bound, so a statement's text holds none. Work that no request asked for starts no trace.
+fn span_of(statement: &str) -> Span {
+    if Span::current().is_none() {
+        return Span::none();
+    }
+    tracing::trace_span!("sql", otel.kind = "client", db.system.name = "postgresql", db.query.text = statement)
 }
 
 pub struct Link {
@@ -151,7 +168,10 @@ impl Pool {
     }
 
     pub async fn get(&self, tenant: TenantId) -> Result<Conn> {
-        let link = self.0.get().await.map_err(|error| match error {
+        let started = Instant::now();
+        let link = self.0.get().await;
+        metrics::histogram!("oml_database_wait_seconds").record(started.elapsed());
+        let link = link.map_err(|error| match error {
             PoolError::Backend(error) => error,
             other => Error::Unavailable(format!("no database connection: {other}")),
         })?;
@@ -206,7 +226,9 @@ impl Conn {
     }
 
     pub async fn query(&self, sql: Sql<'_>) -> Result<Vec<Row>> {
-        self.client().query(&self.prepare(&sql.text).await?, &sql.parameters()).await.map_err(fault)
+        let rows =
+            async { self.client().query(&self.prepare(&sql.text).await?, &sql.parameters()).await.map_err(fault) };
+        rows.instrument(span_of(&sql.text)).await
     }
 
     pub async fn query_one(&self, sql: Sql<'_>) -> Result<Row> {
@@ -226,7 +248,7 @@ impl Conn {
     }
 
     pub async fn end_transaction(&mut self) -> Result<()> {
-        self.client().batch_execute("commit").await.map_err(fault)?;
+        self.client().batch_execute("commit").instrument(span_of("commit")).await.map_err(fault)?;
         self.link_mut().in_transaction = false;
         Ok(())
     }

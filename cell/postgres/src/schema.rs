@@ -54,6 +54,16 @@ pub async fn create_login(url: &str, process: Process, name: &str, password: &st
     run_generated(url, login, &[name, password, process.role()]).await
 }
 
+/// The same, for the user and password in the URL that the process is to be given.
+pub async fn create_login_of(url: &str, process: Process, its_url: &str) -> Result<()> {
+    let (owner, its) = (Database::new(url)?, Database::new(its_url)?);
+    match its.login() {
+        Some((name, _)) if owner.user() == Some(name) => Err(Error::broken("a process cannot use the owner's login")),
+        Some((name, password)) => create_login(url, process, name, password).await,
+        None => Err(Error::broken(format_args!("the URL for {} needs a user and a password", process.role()))),
+    }
+}
+
 /// These statements take no parameters, so the server is asked to quote the values.
 async fn run_generated(url: &str, generator: &str, values: &[&str]) -> Result<()> {
     let client = Database::new(url)?.connect(None).await?;

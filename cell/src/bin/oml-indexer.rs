@@ -1,9 +1,9 @@
 //! A cell's indexer.
 
-use std::num::NonZero;
+use std::{num::NonZero, process::ExitCode};
 
 use clap::Parser;
-use oml_api::server::{init_logging, shutdown_on_signal};
+use oml_api::service::Observability;
 use oml_cell::{Indexer, Model, Storage};
 
 #[global_allocator]
@@ -20,13 +20,18 @@ struct Settings {
     /// How many threads embed [default: one for each core]
     #[arg(long, env = "OML_INDEXER_THREADS")]
     threads: Option<NonZero<usize>>,
+    #[command(flatten)]
+    observability: Observability,
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let Settings { storage, model, threads } = Settings::parse();
-    init_logging("info");
-    let indexer = Indexer::open(&storage, model.load_for_passages().await?, threads).await?;
-    tracing::info!("indexing");
-    indexer.run(shutdown_on_signal()?).await
+async fn main() -> ExitCode {
+    let Settings { storage, model, threads, observability } = Settings::parse();
+    let run = observability.run("oml-indexer", async |service| {
+        let indexer = Indexer::open(&storage, model.load_for_passages().await?, threads).await?;
+        tracing::info!("indexing");
+        service.readiness.from_now();
+        indexer.run(service.shutdown.clone()).await
+    });
+    run.await
 }

@@ -1,7 +1,9 @@
 //! A cell's lakewriter.
 
+use std::{mem::ManuallyDrop, process::ExitCode};
+
 use clap::Parser;
-use oml_api::server::{init_logging, shutdown_on_signal};
+use oml_api::service::Observability;
 use oml_cell::LakeSettings;
 
 #[global_allocator]
@@ -13,12 +15,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Settings {
     #[command(flatten)]
     lake: LakeSettings,
+    #[command(flatten)]
+    observability: Observability,
 }
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let Settings { lake } = Settings::parse();
-    init_logging("warn,oml_app=info");
-    lake.writer().await?.run(shutdown_on_signal()?).await;
-    Ok(())
+fn main() -> std::io::Result<ExitCode> {
+    let Settings { lake, observability } = Settings::parse();
+    let run = observability.run("oml-lakewriter", async |service| {
+        let writer = lake.writer().await?;
+        service.readiness.from_now();
+        writer.run(service.shutdown.clone()).await;
+        Ok(())
+    });
+    // The Delta kernel panics if the runtime ends under a read that was given up.
+    Ok(ManuallyDrop::new(tokio::runtime::Runtime::new()?).block_on(run))
 }

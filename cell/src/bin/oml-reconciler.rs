@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Parser;
-use oml_api::server::init_logging;
+use oml_api::service::Observability;
 use oml_cell::{Outcome, Reconciling};
 
 /// Compares the lake of an Open Memory Lab cell with its journals, and prints a line of JSON for each tenant that differs
@@ -14,14 +15,19 @@ use oml_cell::{Outcome, Reconciling};
 struct Settings {
     #[command(flatten)]
     reconciling: Reconciling,
+    #[command(flatten)]
+    observability: Observability,
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<ExitCode> {
-    let Settings { reconciling } = Settings::parse();
-    init_logging("warn");
-    let outcome = reconciling.run(|report| println!("{}", serde_json::json!(report))).await?;
-    let Outcome { right, repaired, wrong, skipped, failed } = outcome;
-    eprintln!("Tenants: {right} right, {repaired} repaired, {wrong} wrong, {skipped} skipped, {failed} not checked.");
-    Ok(ExitCode::from(if wrong > 0 { 3 } else { u8::from(failed > 0) }))
+async fn main() -> ExitCode {
+    let Settings { reconciling, observability } = Settings::parse();
+    let run = observability.run_job("oml-reconciler", async |service| {
+        let run = reconciling.run(|report| println!("{}", serde_json::json!(report)));
+        let Outcome { right, repaired, wrong, skipped, failed } =
+            service.shutdown.run_until_cancelled(run).await.context("it was stopped")??;
+        tracing::info!(right, repaired, wrong, skipped, failed, "tenants reconciled");
+        Ok(ExitCode::from(if wrong > 0 { 3 } else { u8::from(failed > 0) }))
+    });
+    run.await
 }

@@ -129,6 +129,7 @@ pub async fn prepare(folder: &Path, secrets: &Secrets, name: &str, server: &Url)
         cluster_token: secrets.cluster_token.clone(),
         control_key: secrets.control_key(),
         rate_limit: 0,
+        max_requests: ServerSettings::MAX_REQUESTS,
         search_memory: ServerSettings::SEARCH_MEMORY,
         reranker_dir: None,
         fetch_reranker: Some(|| Box::pin(oml_local::reranker())),

@@ -14,7 +14,7 @@ pub use files::Secrets;
 pub use manifest::Manifest;
 use oml_api::{
     Client,
-    server::{init_logging, shutdown_on_signal},
+    service::{LogFormat, Observability, Tls, bind},
 };
 use oml_cell::Model;
 use oml_control::Control;
@@ -49,6 +49,13 @@ pub struct Args {
     /// Leave the lake to an `oml-lakewriter` of your own
     #[arg(long)]
     no_lakewriter: bool,
+    /// Also serve other machines at this address, over HTTPS
+    #[arg(long, value_name = "ADDRESS", requires = "tls_cert")]
+    public_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    tls: Tls,
+    #[command(flatten)]
+    observability: Observability,
 }
 
 /// How long requests under way may take to finish once it is told to stop.
@@ -62,12 +69,12 @@ struct Services {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    init_logging("warn");
-    let signal = shutdown_on_signal()?;
+    let service = args.observability.clone().start("oml", "warn", LogFormat::Text).await?;
     let (mut services, mut postgres) = (Services::default(), None);
     let mut folder = Folder::claim(args.dir.clone())?;
-    let outcome = signal.run_until_cancelled(async {
+    let outcome = service.shutdown.run_until_cancelled(async {
         start(&args, &mut folder, &mut postgres, &mut services).await?;
+        service.readiness.from_now();
         let database_gone = async {
             match &mut postgres {
                 Some(postgres) => postgres.exited().await,
@@ -85,6 +92,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if tokio::time::timeout(GRACE, async { while services.tasks.join_next().await.is_some() {} }).await.is_err() {
         tracing::warn!("some requests were cut off");
     }
+    service.finish().await;
     match postgres {
         Some(postgres) => outcome.and(postgres.stop().await),
         None => outcome,
@@ -97,14 +105,19 @@ async fn start(
     postgres: &mut Option<Postgres>,
     services: &mut Services,
 ) -> anyhow::Result<()> {
-    let bind = async || {
+    let tls = args.tls.files()?;
+    anyhow::ensure!(
+        tls.is_none() || args.public_listen.is_some(),
+        "the certificate is for --public-listen, which is not given"
+    );
+    let bind_own = async || {
         let listener = TcpListener::bind(args.listen).await;
         listener.with_context(|| {
             format!("cannot listen on {}. Is `oml dev` running already? Choose another with --listen", args.listen)
         })
     };
     // Tried now to fail early, but not held, so that nobody connects to what does not serve yet.
-    drop(bind().await?);
+    drop(bind_own().await?);
     Manifest::withdraw(folder.path())?;
 
     let embedder = async {
@@ -130,11 +143,20 @@ async fn start(
     let operator = Client::new(&control_url, &folder.secrets.operator)?;
     let cells = cells::start(folder, args, &database, &embedder, &operator, services).await?;
 
-    let listener = bind().await?;
+    let listener = bind_own().await?;
     let url = format!("http://{}", listener.local_addr()?);
-    let router =
-        oml_router::Config::new(vec![control_url], folder.secrets.cluster_token.clone(), folder.secrets.control_key());
-    services.tasks.spawn(oml_router::serve(router, listener, services.shutdown.clone()));
+    let router = || {
+        oml_router::Config::new(
+            vec![control_url.clone()],
+            folder.secrets.cluster_token.clone(),
+            folder.secrets.control_key(),
+        )
+    };
+    services.tasks.spawn(oml_router::serve(router(), listener, services.shutdown.clone()));
+    if let Some(address) = args.public_listen {
+        let config = oml_router::Config { tls, ..router() };
+        services.tasks.spawn(oml_router::serve(config, bind(address).await?, services.shutdown.clone()));
+    }
 
     let keys = demo::keys(folder, &url).await?;
     let control_key = folder.secrets.control_key().to_string();

@@ -21,7 +21,7 @@ pub enum Verb {
     Status,
     /// Make a running node a voter, in place of any that had its URL
     Add {
-        /// Where the other nodes reach it, as http://HOST:PORT
+        /// Where the other nodes reach it, as https://HOST:PORT or http://HOST:PORT
         #[arg(value_name = "NODE_URL")]
         node: String,
     },

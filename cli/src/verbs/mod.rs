@@ -8,6 +8,7 @@ mod conflict;
 mod context;
 mod control;
 mod demote;
+mod doctor;
 mod episode;
 mod erase;
 mod export;
@@ -16,6 +17,7 @@ mod import;
 mod key;
 mod mcp;
 mod memory;
+mod models;
 mod policy;
 mod proposal;
 mod recall;
@@ -28,6 +30,8 @@ mod webhook;
 mod wiki;
 mod workarea;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::CommandFactory;
 
@@ -36,7 +40,7 @@ use crate::{Cli, app::App, dev, out};
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Run the whole service on this machine
-    Dev(dev::Args),
+    Dev(Box<dev::Args>),
     /// Write a claim, to be recalled once it is reviewed
     Remember(remember::Remember),
     /// Write a standing instruction, which leads every recall once it is reviewed
@@ -88,6 +92,8 @@ pub enum Verb {
     Control(control::Verb),
     /// Show the tenant's journal position and backlogs
     Status,
+    /// Find what is wrong, and say how to fix it
+    Doctor,
     /// Show the server and the key in use
     Whoami,
     /// Save servers and their keys, and switch between them
@@ -95,6 +101,8 @@ pub enum Verb {
     Context(context::Verb),
     /// Serve MCP on standard input and output, for clients that cannot use HTTP
     Mcp,
+    /// Put the embedder and the reranker in a folder, for servers to load
+    Models { folder: PathBuf },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// The child process in which `oml dev` parses a file
@@ -105,7 +113,7 @@ pub enum Verb {
 impl Verb {
     pub async fn run(self, app: &App) -> Result<()> {
         match self {
-            Self::Dev(args) => dev::run(args).await,
+            Self::Dev(args) => dev::run(*args).await,
             Self::Remember(args) => remember::remember(app, args).await,
             Self::Learn(draft) => remember::learn(app, draft).await,
             Self::Recall(args) => recall::run(app, args).await,
@@ -126,6 +134,8 @@ impl Verb {
             Self::Cell(verb) => cell::run(app, verb).await,
             Self::Control(verb) => control::run(app, verb).await,
             Self::Status => status::status(app).await,
+            Self::Doctor => doctor::run(app).await,
+            Self::Models { folder } => models::run(&folder).await,
             Self::Whoami => status::whoami(app).await,
             Self::Context(verb) => context::run(app, verb),
             Self::Mcp => mcp::run(app).await,

@@ -22,15 +22,15 @@ use crate::{
 const EXPORTS: &str = "/v1/audit/exports";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-async fn export(user: &User, of: Value) -> String {
+pub async fn export(user: &User, of: Value) -> String {
     user.client.export_evidence(&serde_json::from_value(of).unwrap()).await.unwrap().text().await.unwrap()
 }
 
-async fn signer(tenant: &Tenant) -> Signer {
+pub async fn signer(tenant: &Tenant) -> Signer {
     tenant.admin.client.signers().await.unwrap().remove(0)
 }
 
-fn verify(bundle: impl AsRef<[u8]>, signer: &Signer) -> Result<Summary, String> {
+pub fn verify(bundle: impl AsRef<[u8]>, signer: &Signer) -> Result<Summary, String> {
     let mut verifier = Verifier::new(signer.clone());
     for line in bundle.as_ref().split_inclusive(|byte| *byte == b'\n') {
         verifier.feed(line).map_err(|flaw| flaw.to_string())?;
@@ -45,7 +45,7 @@ async fn counts(tenant: &Tenant, bundle: &str) -> (u64, u64, u64) {
 }
 
 /// A promoted memory that has been served and read, and a held one, both about `ada`.
-async fn story() -> (Tenant, String) {
+pub async fn story() -> (Tenant, String) {
     let tenant = world().tenant().await;
     let id = tenant.writer.remember("Ada prefers trains.", json!({"subject": "ada"})).await;
     tenant.dreamer.approve_all().await;
@@ -54,7 +54,7 @@ async fn story() -> (Tenant, String) {
     (tenant, id)
 }
 
-async fn cells_key() -> Ed25519KeyPair {
+pub async fn cells_key() -> Ed25519KeyPair {
     let settings = crate::replica::settings();
     let seed =
         oml_cell::read_signing_key(&settings.signing_key_file, &*settings.storage.roots.open().await.unwrap()).await;
@@ -62,7 +62,7 @@ async fn cells_key() -> Ed25519KeyPair {
 }
 
 /// These lines under a new manifest.
-fn sealed(lines: &[String], key: &Ed25519KeyPair) -> String {
+pub fn sealed(lines: &[String], key: &Ed25519KeyPair) -> String {
     let body: String = lines.iter().map(|line| format!("{line}\n")).collect();
     let sha256 = sha256(&[body.as_bytes()]);
     let signature = BASE64_STANDARD.encode(key.sign(Manifest::text(sha256).as_bytes()));

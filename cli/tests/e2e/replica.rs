@@ -75,6 +75,7 @@ pub fn settings() -> ServerSettings {
         webhook_origins: Vec::new(),
         extractor: Some(OML.into()),
         cluster_token: "token".to_owned(),
+        max_requests: ServerSettings::MAX_REQUESTS,
         control_key: world().manifest.control_key.parse().unwrap(),
         rate_limit: 0,
         search_memory: ServerSettings::SEARCH_MEMORY,

@@ -43,6 +43,7 @@ const MATRIX: &[(&str, &str, &str)] = &[
     ("POST", "/v1/audit/exports", "a"),
     ("POST", "/v1/disclosures", "a"),
     ("GET", "/v1/status", "a"),
+    ("GET", "/v1/reviews/stuck", "a"),
     ("GET", "/v1/audit/exposure/{id}", "a"),
     ("GET", "/v1/audit/reviewers", "a"),
     ("GET", "/v1/memories/{id}/attachments/{digest}", "rwda"),

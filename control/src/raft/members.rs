@@ -22,9 +22,7 @@ fn spelled(id: u64) -> String {
 }
 
 fn checked(url: &str) -> Result<String, Refusal> {
-    endpoint(url)
-        .map(|authority| format!("http://{authority}"))
-        .map_err(|error| Refusal::invalid(format!("`url`: {error}.")))
+    endpoint(url).map(|endpoint| endpoint.to_string()).map_err(|error| Refusal::invalid(format!("`url`: {error}.")))
 }
 
 /// How many more of these voters could fail.

@@ -57,7 +57,7 @@ impl Network {
     /// The token follows from the secret, which so never travels.
     pub fn new(control_secret: &str) -> Result<Self, ClientError> {
         let token = sha256(&[b"oml raft token\n", control_secret.trim().as_bytes()]).to_string();
-        Ok(Self { client: Client::new("http://", &token)?, token })
+        Ok(Self { client: Client::between_parts(&token)?, token })
     }
 
     pub async fn greet(&self, url: &str) -> Result<Greeting, ClientError> {

@@ -15,6 +15,7 @@ use oml_api::{
     Page, Paging, Problem,
     control::{BACKUP_PATH, CELLS_PATH, CONTROL_PATH, MAP_PATH, REBALANCE_PATH, TENANTS_PATH},
     server::with_fallbacks,
+    service::observed,
 };
 use oml_domain::{Name, Refusal, limits, placement::Placement};
 use serde_json::json;
@@ -22,6 +23,7 @@ use serde_json::json;
 use crate::{Service, map};
 
 const BODY_BYTES: usize = 1 << 20;
+const MOST_REQUESTS: usize = 1024;
 const DEFAULT_PAGE: usize = 100;
 /// How long a request waits for the order that it committed to be carried out.
 const WAIT: Duration = Duration::from_secs(30);
@@ -30,6 +32,7 @@ type Answer<T> = Result<Json<T>, Problem>;
 type Shared = axum::extract::State<Arc<Service>>;
 
 pub fn all(service: Arc<Service>) -> Router {
+    let to_leader = || middleware::from_fn_with_state(service.clone(), forward::to_leader);
     let routes = Router::new()
         .route(TENANTS_PATH, get(tenants::list).post(tenants::create))
         .route("/v1/tenants/{name}", get(tenants::show))
@@ -52,9 +55,11 @@ pub fn all(service: Arc<Service>) -> Router {
         .route("/v1/control/add", post(members::add))
         .route("/v1/control/remove", post(members::remove))
         .route(BACKUP_PATH, get(members::backup))
-        .route(MAP_PATH, get(map::changes))
-        .route_layer(middleware::from_fn_with_state(service.clone(), forward::to_leader))
-        .route(CONTROL_PATH, get(members::status))
+        .route_layer(to_leader())
+        .route(CONTROL_PATH, get(members::status));
+    // Raft's calls and the routers' polls are never turned away, and would drown the operators' in every figure.
+    let routes = observed(routes, "control", Some(MOST_REQUESTS))
+        .route(MAP_PATH, get(map::changes).route_layer(to_leader()))
         .route("/healthz", get(async || Json(json!({"status": "ok"}))));
     let raft = service.node.routes();
     with_fallbacks(routes.with_state(service).merge(raft))

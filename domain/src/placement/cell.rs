@@ -34,7 +34,7 @@ impl CellState {
 #[serde(deny_unknown_fields)]
 pub struct Site {
     pub region: Name,
-    /// Where routers reach its servers, each as `http://HOST:PORT`.
+    /// Where routers reach its servers.
     pub urls: Vec<String>,
     /// Where the control plane reaches its internal listener.
     pub internal_url: String,

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Refusal, text};
+use crate::{Refusal, limits::LEAST_BUDGET, text};
 
-/// Below this, not even one memory's envelope fits.
-const LEAST_BUDGET: usize = 100;
 /// A cut text shorter than this tells too little to be worth sending.
 const LEAST_EXCERPT: usize = 16;
 

@@ -1,7 +1,9 @@
 use std::path::Path;
 
+use oml_api::service::TlsFiles;
+
 use super::*;
-use crate::{TlsFiles, map::Map, table::Route};
+use crate::{map::Map, table::Route};
 
 /// Another router, which can reach no control plane.
 async fn alone(dir: &Path, client: &Client, secret: &str) -> Result<String, ClientError> {

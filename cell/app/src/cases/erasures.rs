@@ -117,7 +117,7 @@ impl Session<can::Manage> {
         let by_id = Uuid::try_parse(&name).ok().and_then(holder);
         self.snapshot
             .names
-            .principal(&key::principal_name(name)?)
+            .principal(&key::principal_name("principal", name)?)
             .or(by_id)
             .ok_or_else(|| Refusal::not_found("such principal"))
     }

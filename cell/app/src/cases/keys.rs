@@ -58,7 +58,7 @@ impl Session<can::Manage> {
     }
 
     pub async fn issue_key(&self, mut request: NewKey) -> Result<IssuedKey> {
-        request.principal = key::principal_name(request.principal)?;
+        request.principal = key::principal_name("principal", request.principal)?;
         let (submission, secret) = (self.submission("issue key", &request)?, ApiKey::generate(Some(self.tenant)));
         Ok(shown_once(submission.one(Issue { request, new: (secret.id(), secret.hash()) }).await?, &secret))
     }

@@ -22,6 +22,7 @@ mod rotation;
 mod serve;
 mod similar;
 mod simulations;
+mod stuck;
 mod trace;
 mod upkeep;
 mod verdict;

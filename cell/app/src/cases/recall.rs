@@ -73,6 +73,7 @@ impl Session<can::Read> {
             connection = self.connect().await?;
         }
 
+        metrics::counter!("oml_recalls_degraded_total").increment(degraded.into());
         let mut answer = Recalled { steering, hits, own_held, degraded, omitted: 0 };
         if let Some(budget) = budget {
             fit(&mut answer, budget);

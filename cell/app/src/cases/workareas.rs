@@ -70,7 +70,7 @@ impl Session<can::Manage> {
     async fn change(&self, name: Name, change: Change, crew: Option<Crew>) -> Result<Workarea> {
         let normalized = |Crew { name, charter, manager }| -> Result<_, Refusal> {
             let charter = charter.map(|charter| claim::label("charter", charter)).transpose()?;
-            Ok(Crew { name, charter, manager: manager.map(key::principal_name).transpose()? })
+            Ok(Crew { name, charter, manager: manager.map(|name| key::principal_name("manager", name)).transpose()? })
         };
         let command = Configure { name, change, crew: crew.map(normalized).transpose()? };
         let name = self.submission("configure workarea", &command)?.one(command).await?;

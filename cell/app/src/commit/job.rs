@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use oml_domain::{Action, Actor, Code, Fingerprint, Permit, Refusal, TenantId};
 use serde::Serialize;
 use tokio::sync::oneshot;
+use tracing::Span;
 
 use super::{Authority, Command, Needs, Work};
 use crate::{Cell, Error, Result, Session, ports::Replay};
@@ -56,7 +57,14 @@ impl<B: Authority> Submission<B> {
         let (cell, tenant, (reply, answer)) = (self.cell.clone(), self.tenant, oneshot::channel());
         // The server's own work acknowledges nothing, and goes on while the object store is down.
         let is_asked = self.by.actor() != Actor::System;
-        let pending = Pending { submission: self, commands, outcomes: Ok(Vec::new()), withdrew: false, reply };
+        let pending = Pending {
+            submission: self,
+            commands,
+            outcomes: Ok(Vec::new()),
+            withdrew: false,
+            span: Span::current(),
+            reply,
+        };
         cell.enqueue(tenant, Box::new(pending))?;
         let (outcomes, withdrew) =
             answer.await.map_err(|_| Error::broken("a transaction ended without an answer"))??;
@@ -76,6 +84,8 @@ pub fn only<T>(mut outcomes: Vec<Result<T, Refusal>>) -> Result<T> {
 #[async_trait]
 pub trait Job: Send + Sync {
     fn size(&self) -> usize;
+    /// Of the request that it came from.
+    fn span(&self) -> &Span;
     fn needs(&self, needs: &mut Needs);
     /// Fails only if the whole transaction must.
     async fn run(&mut self, work: &mut Work) -> Result<()>;
@@ -88,6 +98,7 @@ struct Pending<C: Command> {
     outcomes: Result<Outcomes<C>, Refusal>,
     /// Whether it recorded anything that needs a marker.
     withdrew: bool,
+    span: Span,
     reply: oneshot::Sender<Result<(Outcomes<C>, bool)>>,
 }
 
@@ -126,6 +137,10 @@ impl<C: Command> Pending<C> {
 impl<C: Command> Job for Pending<C> {
     fn size(&self) -> usize {
         self.commands.len()
+    }
+
+    fn span(&self) -> &Span {
+        &self.span
     }
 
     fn needs(&self, needs: &mut Needs) {

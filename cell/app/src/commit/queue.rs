@@ -3,9 +3,11 @@
 use std::{
     collections::{HashMap, VecDeque, hash_map::Entry},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
 };
 
 use oml_domain::{Refusal, TenantId};
+use tracing::Instrument;
 
 use super::{Needs, Work, job::Job};
 use crate::{Cell, Result, apart};
@@ -67,10 +69,15 @@ impl Cell {
 
     async fn drain(self: Arc<Self>, tenant: TenantId) {
         while let Some(mut jobs) = self.queues.take(tenant) {
-            let cell = self.clone();
+            let (cell, size, started) = (self.clone(), jobs.iter().map(|job| job.size()).sum(), Instant::now());
+            // It belongs to the first request's trace, and links to those that share it.
+            let span = tracing::trace_span!(parent: jobs[0].span(), "transaction", commands = size);
+            jobs[1..].iter().for_each(|job| _ = span.follows_from(job.span()));
             // In a task of its own, so that a panic fails this group and not the queue.
-            let group = tokio::spawn(apart(jobs.iter().map(|job| job.size()).sum(), async move {
-                let committed = cell.transact(tenant, &mut jobs).await;
+            let group = tokio::spawn(apart(size, async move {
+                let committed = cell.transact(tenant, &mut jobs).instrument(span).await;
+                metrics::histogram!("oml_transaction_seconds").record(started.elapsed());
+                metrics::counter!("oml_commands_total").increment(size as u64);
                 jobs.into_iter().for_each(|job| job.answer(committed.clone()));
                 Ok(())
             }));

@@ -72,6 +72,7 @@ impl Lakewriter {
     /// Leads whenever it holds the lease. It can be stopped at any point.
     pub async fn run(mut self, shutdown: CancellationToken) {
         let source = self.source.clone();
+        metrics::counter!("oml_lake_rounds_total").increment(0);
         while !shutdown.is_cancelled() {
             let (holder, leaser) = (Uuid::new_v4(), source.clone());
             let lease = move || lease(leaser.clone(), holder);
@@ -164,6 +165,8 @@ impl Lakewriter {
     pub async fn round(&mut self) -> Result<bool> {
         let waiting = self.source.waiting().await?;
         self.enqueue(waiting);
+        metrics::gauge!("oml_lake_waiting_tenants").set(self.queue.len() as f64);
+        metrics::gauge!("oml_lake_failing_tenants").set(self.resting.len() as f64);
         let edits = self.prepare().await;
         self.pace =
             COMMIT_EVERY * if edits.iter().filter(|(_, edit)| !edit.added.is_empty()).count() > MANY { 3 } else { 1 };
@@ -183,6 +186,7 @@ impl Lakewriter {
             }
             self.queue.extend(edit.has_more.then_some(tenant));
         }
+        metrics::counter!("oml_lake_rounds_total").increment(1);
         Ok(!self.queue.is_empty())
     }
 

@@ -7,29 +7,13 @@ mod purge;
 mod source;
 mod target;
 
-use oml_api::{Client, ClientError, internal::parcels::Ticket};
+use oml_api::{ClientError, internal::parcels::Ticket};
 use oml_domain::{Epoch, Refusal, TenantId};
 
 use crate::{Error, Result, keys::Keyring};
 
 fn ticket(keyring: &Keyring, tenant: TenantId, epoch: Epoch) -> Result<Ticket> {
     Ok(Ticket { tenant, epoch, proof: keyring.fingerprint("move", &epoch)? })
-}
-
-/// Clients of other cells, kept so that the last tail of a move finds its connection open.
-pub struct Sources {
-    cluster_token: String,
-    clients: moka::sync::Cache<String, Client>,
-}
-
-impl Sources {
-    pub fn new(cluster_token: String) -> Self {
-        Self { cluster_token, clients: moka::sync::Cache::new(256) }
-    }
-
-    fn at(&self, url: &str) -> Result<Client> {
-        self.clients.try_get_with_by_ref(url, || Client::new(url, &self.cluster_token)).map_err(Error::broken)
-    }
 }
 
 /// A source that refuses will go on refusing, which ends the move. Anything else is worth another try.

@@ -43,7 +43,7 @@ struct Fetched {
 
 impl Cell {
     pub(crate) async fn copy(self: &Arc<Self>, order: &Order, from: &str) -> Result<Progress> {
-        let (source, started) = (self.sources.at(from)?, Instant::now());
+        let (source, started) = (self.peers.at(from), Instant::now());
         self.receive(order, &source).await?;
         loop {
             let fetched = self.fetch(order, &source).await?;
@@ -59,7 +59,7 @@ impl Cell {
     }
 
     pub(crate) async fn verify(self: &Arc<Self>, order: &Order, from: &str, frozen: Mark) -> Result<()> {
-        let (source, head) = (self.sources.at(from)?, self.store.connect(order.tenant).await?.head().await?);
+        let (source, head) = (self.peers.at(from), self.store.connect(order.tenant).await?.head().await?);
         if head.is_some_and(|head| head.tenure.is_home() && head.epoch == order.epoch) {
             return Ok(());
         }

@@ -3,8 +3,8 @@
 use axum::Json;
 use oml_api::{
     Empty, Items, Results,
-    reviews::{NextReviews, Serve, ServeVerdict, Standing, Verdict, Verdicts},
-    server::{Body, Path},
+    reviews::{NextReviews, Serve, ServeVerdict, Standing, Stuck, Verdict, Verdicts},
+    server::{Body, Path, Query},
 };
 use oml_app::apart;
 use oml_domain::{ServeId, can};
@@ -20,6 +20,13 @@ pub fn routes() -> Routes {
         .routes(routes!(verdict))
         .routes(routes!(verdicts))
         .routes(routes!(release))
+        .routes(routes!(stuck_reviews))
+}
+
+/// Find held claims that the live keys can never promote, among each workarea's oldest 1,000
+#[utoipa::path(get, path = "/v1/reviews/stuck", tag = "reviews", responses((status = OK, body = Items<Stuck>)))]
+async fn stuck_reviews(Allowed(session): Allowed<can::Manage>, _: Query<Empty>) -> Answer<Items<Stuck>> {
+    Ok(Json(Items { items: session.stuck_reviews().await? }))
 }
 
 /// Lease the oldest held memories that this key may judge

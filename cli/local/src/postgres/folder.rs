@@ -71,6 +71,10 @@ impl Folder {
         line(3) == Some(&port.to_string()) && line(7) == Some("ready")
     }
 
+    pub fn pid(&self) -> Option<i32> {
+        fs::read_to_string(self.pid_file()).ok()?.lines().next()?.parse().ok()
+    }
+
     /// The end of the log, which says why a program failed.
     pub fn last_words(&self) -> String {
         let log = fs::read(self.path.join("log")).unwrap_or_default();
@@ -97,8 +101,10 @@ impl Folder {
     /// PostgreSQL will not start while the id in its old pid file is taken, even by a zombie or by a stranger after a
     /// reboot. A server that someone started by hand is left for PostgreSQL to notice.
     fn forget_dead_server(&self) -> Result<()> {
-        let Ok(status) = fs::read_to_string(self.pid_file()) else { return Ok(()) };
-        let pid = status.lines().next().and_then(|line| line.parse::<i32>().ok());
+        if !self.pid_file().exists() {
+            return Ok(());
+        }
+        let pid = self.pid();
         let command = pid.and_then(|pid| fs::read(format!("/proc/{}/cmdline", pid.unsigned_abs())).ok());
         if pid.is_none() || command.is_some_and(|command| !String::from_utf8_lossy(&command).contains("postgres")) {
             fs::remove_file(self.pid_file())?;

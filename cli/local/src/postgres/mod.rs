@@ -80,6 +80,15 @@ impl Postgres {
         &self.bin
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The postmaster's process id, unless it has shut down.
+    pub fn pid(&self) -> Option<i32> {
+        self.folder.pid()
+    }
+
     /// Resolves when the server has died. Safe to cancel, and to call again.
     pub async fn exited(&mut self) {
         // Waiting fails only if the process is already gone.

@@ -74,7 +74,7 @@ pub struct Registration {
     /// Its region, fixed while it holds tenants
     #[arg(long)]
     region: Name,
-    /// Where routers reach one of its servers, as http://HOST:PORT; repeat for more
+    /// Where routers reach one of its servers, as https://HOST:PORT or http://HOST:PORT; repeat for more
     #[arg(long = "server-url", value_name = "URL", required = true)]
     urls: Vec<String>,
     /// Where the control plane reaches its internal listener

@@ -27,7 +27,7 @@ use crate::{
 async fn embedder() -> Arc<dyn Embedder> {
     static EMBEDDER: OnceCell<Arc<dyn Embedder>> = OnceCell::const_new();
     let load = async || {
-        oml_api::server::init_logging("error");
+        oml_api::service::init_logging("error");
         Model { model_dir: Some(oml_local::model().await.unwrap()), ..Model::default() }.load().await.unwrap()
     };
     EMBEDDER.get_or_init(load).await.clone()
@@ -82,7 +82,7 @@ impl Site {
 
     /// Makes its next start use this server.
     pub fn use_server(&mut self, postgres: &Postgres) {
-        let port = url::Url::parse(&postgres.url("postgres")).unwrap().port();
+        let port = Some(postgres.port());
         for url in [&mut self.database_url, &mut self.settings.storage.database_url, &mut self.indexer.database_url] {
             let mut moved = url::Url::parse(url).unwrap();
             moved.set_port(port).unwrap();

@@ -59,8 +59,7 @@ impl Cluster {
 
     /// The first cell's server and database end at once, with no checkpoint.
     async fn lose_site(&mut self) {
-        let status = std::fs::read_to_string(self.path().join("postgres/data/postmaster.pid")).unwrap();
-        kill(Pid::from_raw(status.lines().next().unwrap().parse().unwrap()), Signal::SIGQUIT).unwrap();
+        kill(Pid::from_raw(self.postgres.pid().unwrap()), Signal::SIGQUIT).unwrap();
         self.cells[0].party.kill().await;
         self.postgres.exited().await;
     }

@@ -1,6 +1,10 @@
-//! A relay in front of a cell's internal listener, which can stop at one order and lose it, or its answer.
+//! A relay in front of a cell's internal listener, which can stop at one order and lose it, or its answer, or garble what a
+//! move fetches.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use axum::{
     Router,
@@ -9,7 +13,13 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use oml_api::{authority::Signed, internal::Order};
+use oml_api::{
+    authority::Signed,
+    internal::{
+        Order,
+        parcels::{KEY_PATH, PARCEL_PATH, VECTORS_PATH},
+    },
+};
 use serde_json::Value;
 use tokio::{net::TcpListener, sync::oneshot};
 
@@ -31,10 +41,14 @@ struct Trap {
     sender: oneshot::Sender<Caught>,
 }
 
+type Garble = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send>;
+
 struct Relay {
     to: String,
     http: reqwest::Client,
     trap: Mutex<Option<Trap>>,
+    /// By tenant id.
+    garbles: Mutex<HashMap<String, Garble>>,
 }
 
 pub struct Wire {
@@ -45,11 +59,18 @@ pub struct Wire {
 impl Wire {
     pub async fn to(to: String) -> Self {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let (relay, listener) =
-            (Arc::new(Relay { to, http, trap: Mutex::default() }), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (relay, listener) = (
+            Arc::new(Relay { to, http, trap: Mutex::default(), garbles: Mutex::default() }),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().fallback(pass).with_state(relay.clone())).into_future());
         Self { url, relay }
+    }
+
+    /// Passes each answer that the target of this tenant's move has to parse through `garble`.
+    pub fn garble(&self, tenant: &Tenant, garble: impl FnMut(&[u8]) -> Vec<u8> + Send + 'static) {
+        self.relay.garbles.lock().unwrap().insert(tenant.id.clone(), Box::new(garble));
     }
 
     /// Stops the next order to do `act`: on its way, or once the cell has carried it out.
@@ -89,6 +110,12 @@ async fn pass(State(relay): State<Arc<Relay>>, request: Request) -> Response {
             .await
         && !(answer.status().is_success() && relay.catches(&body, When::After).await)
     {
+        if answer.status().is_success() && [KEY_PATH, PARCEL_PATH, VECTORS_PATH].contains(&head.uri.path()) {
+            let Ok(whole) = answer.bytes().await else { return StatusCode::BAD_GATEWAY.into_response() };
+            let (asked, mut garbles) = (String::from_utf8_lossy(&body), relay.garbles.lock().unwrap());
+            let garble = garbles.iter_mut().find(|(tenant, _)| asked.contains(*tenant));
+            return garble.map_or_else(|| whole.to_vec(), |(_, garble)| garble(&whole)).into_response();
+        }
         return (answer.status(), Body::from_stream(answer.bytes_stream())).into_response();
     }
     StatusCode::BAD_GATEWAY.into_response()

@@ -2,19 +2,12 @@
 
 use oml_cell::{RootKey, Roots, rewrap_signing_key};
 use oml_domain::TenantId;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
 use crate::{
     cells::cluster::{Cluster, Site},
-    world::{Tenant, text},
-};
-
-const MOTO: Software = Software {
-    title: "moto",
-    prefix: "moto-5",
-    packages: &["moto 5.*", "flask", "flask-cors", "python 3.12.*"],
-    program: "python",
+    world::Tenant,
 };
 
 async fn moto(home: &Path) -> Service {
@@ -22,18 +15,7 @@ async fn moto(home: &Path) -> Service {
 }
 
 async fn new_key(moto: &Service) -> RootKey {
-    let request = oml_api::Client::new(&moto.url(), "").unwrap().request(reqwest::Method::POST, "/");
-    let signed = format!(
-        "AWS4-HMAC-SHA256 Credential={KEY_ID}/20260101/us-east-1/kms/aws4_request, SignedHeaders=host, Signature=0"
-    );
-    let headers = [
-        ("authorization", signed.as_str()),
-        ("x-amz-target", "TrentService.CreateKey"),
-        ("content-type", "application/x-amz-json-1.1"),
-    ];
-    let headers = headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    let created: Value = request.headers(headers).body("{}").send().await.unwrap().json().await.unwrap();
-    format!("aws-kms:{}?{}", text(&created["KeyMetadata"]["Arn"]), moto.options()).parse().unwrap()
+    format!("aws-kms:{}?{}", oml_local::create_kms_key(&moto.url()).await.unwrap(), moto.options()).parse().unwrap()
 }
 
 /// Makes a key the root from the next start on, and keeps the last one as an old key.

@@ -5,13 +5,10 @@ mod s3;
 
 use std::{path::Path, process::Stdio};
 
-use oml_local::Software;
+use oml_local::{CLOUD_ENV, MINIO, MOTO, Software, cloud_options};
 use tokio::process::{Child, Command};
 
 use crate::world::until;
-
-const KEY_ID: &str = "test-key-id";
-const SECRET: &str = "test-secret-key";
 
 struct Service {
     command: Command,
@@ -23,18 +20,7 @@ impl Service {
     async fn start(software: &Software, home: &Path, arguments: impl FnOnce(u16) -> String) -> Self {
         let mut command = Command::new(software.programs().await.unwrap().join(software.program));
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        command
-            .args(arguments(port).split(' '))
-            .current_dir(home)
-            .env_clear()
-            .env("HOME", home)
-            .env("AWS_EC2_METADATA_DISABLED", "true");
-        command.envs([
-            ("MINIO_ROOT_USER", KEY_ID),
-            ("MINIO_ROOT_PASSWORD", SECRET),
-            ("MINIO_UPDATE", "off"),
-            ("MINIO_BROWSER", "off"),
-        ]);
+        command.args(arguments(port).split(' ')).current_dir(home).env_clear().env("HOME", home).envs(CLOUD_ENV);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
         let mut service = Self { command, child: None, port };
         service.resume().await;
@@ -59,6 +45,6 @@ impl Service {
     }
 
     fn options(&self) -> String {
-        format!("endpoint={}&region=us-east-1&access_key_id={KEY_ID}&secret_access_key={SECRET}", self.url())
+        cloud_options(&self.url())
     }
 }

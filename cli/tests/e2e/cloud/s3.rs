@@ -13,8 +13,6 @@ use crate::{
     lake::{assert_level, drain, files_under, leader},
 };
 
-const MINIO: Software = Software { title: "MinIO", prefix: "minio", packages: &["minio-server"], program: "minio" };
-
 /// The first cell keeps everything in MinIO, and any other in folders.
 async fn start(home: &Path, cells: usize) -> (Service, Cluster) {
     std::fs::create_dir_all(home.join("data/bucket")).unwrap();

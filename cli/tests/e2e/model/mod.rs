@@ -3,7 +3,6 @@
 //! The model says beforehand whether an act is allowed, and afterwards what each key reads. `OML_TEST_SEED` picks
 //! another run, and a failure prints the acts that led to it.
 
-mod dice;
 mod exploring;
 mod governing;
 mod proposing;

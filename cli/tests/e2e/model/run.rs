@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    dice::Dice,
     proposing::Proposal,
     reading::Watch,
     rules::{AREAS, Key, Memory, Model, NARROW, Role, STRICT, word},
 };
-use crate::world::{Tenant, User, list, text, world};
+use crate::{
+    dice::Dice,
+    world::{Tenant, User, list, text, world},
+};
 
 /// Role, principal, single grant, and whether simulations are opened for it.
 pub const CAST: [(Role, &str, Option<usize>, bool); 9] = [

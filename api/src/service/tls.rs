@@ -9,7 +9,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     task::JoinSet,
     time::{Instant, timeout},
 };
@@ -18,7 +18,28 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 const READ_EVERY: Duration = Duration::from_secs(60);
 
+/// The settings of a service that can serve HTTPS.
+#[derive(Clone, clap::Args)]
+pub struct Tls {
+    /// Serve HTTPS with this certificate chain, in PEM. It is read again every minute
+    #[arg(long, env = "OML_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "OML_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl Tls {
+    /// Fails if they are set and cannot be used.
+    pub fn files(&self) -> anyhow::Result<Option<TlsFiles>> {
+        let files =
+            self.tls_cert.clone().zip(self.tls_key.clone()).map(|(certificate, key)| TlsFiles { certificate, key });
+        files.map(|files| files.read().map(|_| files)).transpose()
+    }
+}
+
 /// A certificate chain and its private key, in PEM.
+#[derive(Clone)]
 pub struct TlsFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
@@ -38,16 +59,16 @@ impl TlsFiles {
     }
 }
 
-pub struct TlsListener {
-    listener: TcpListener,
+pub struct TlsListener<L> {
+    listener: L,
     files: TlsFiles,
     acceptor: TlsAcceptor,
     read_at: Instant,
     handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
-impl TlsListener {
-    pub fn new(listener: TcpListener, files: TlsFiles) -> anyhow::Result<Self> {
+impl<L> TlsListener<L> {
+    pub fn new(listener: L, files: TlsFiles) -> anyhow::Result<Self> {
         Ok(Self { listener, acceptor: files.read()?, files, read_at: Instant::now(), handshakes: JoinSet::new() })
     }
 
@@ -61,13 +82,12 @@ impl TlsListener {
         }
         let acceptor = self.acceptor.clone();
         self.handshakes.spawn(async move {
-            stream.set_nodelay(true).ok()?;
             Some((timeout(HANDSHAKE_WITHIN, acceptor.accept(stream)).await.ok()?.ok()?, address))
         });
     }
 }
 
-impl Listener for TlsListener {
+impl<L: Listener<Io = TcpStream, Addr = SocketAddr>> Listener for TlsListener<L> {
     type Io = TlsStream<TcpStream>;
     type Addr = SocketAddr;
 

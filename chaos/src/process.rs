@@ -1,0 +1,203 @@
+//! A program that this run starts, and may stop in any way.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::{Output, Stdio},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::{sys::signal::Signal, unistd::Pid};
+use oml_api::Client;
+use reqwest::Method;
+use tokio::process::{Child, Command};
+
+use crate::{
+    network::{Door, Network, Port, Region},
+    until,
+};
+
+pub type Env = Vec<(&'static str, String)>;
+
+/// Where a run lives, and what it runs.
+#[derive(Clone)]
+pub struct Setup {
+    pub folder: PathBuf,
+    /// The folder of the services' binaries.
+    pub programs: PathBuf,
+    /// For every service.
+    pub env: Env,
+}
+
+impl Setup {
+    /// `line` is a program and its arguments. With SIGXFSZ ignored, a limit on file sizes acts as a full disk does.
+    pub(crate) fn command(&self, line: &str, env: &Env) -> Result<Command> {
+        let (program, arguments) = line.split_once(' ').unwrap_or((line, ""));
+        let (program, mut command) = (self.programs.join(program), Command::new("/bin/sh"));
+        ensure!(program.exists(), "there is no {}. Build or test with --workspace", program.display());
+        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(program).args(arguments.split_whitespace());
+        command
+            .env_clear()
+            .env("HOME", &self.folder)
+            .envs(oml_local::CLOUD_ENV)
+            .envs(self.env.iter().chain(env).cloned());
+        command.current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
+        Ok(command)
+    }
+
+    /// Runs a command that must succeed, and gives what it printed.
+    pub(crate) async fn run(&self, line: &str, env: &Env) -> Result<String> {
+        output_of(&mut self.command(line, env)?).await.with_context(|| line.to_owned())
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.folder.join("logs")
+    }
+
+    /// Starts a program that is not ours, and that no fault strikes.
+    pub(crate) fn start_other(&self, programs: &Path, line: &str) -> Result<Child> {
+        let mut command =
+            Self { programs: programs.to_owned(), env: Vec::new(), ..self.clone() }.command(line, &Vec::new())?;
+        Ok(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+    }
+}
+
+pub async fn output_of(command: &mut Command) -> Result<String> {
+    let Output { status, stdout, stderr } = command.output().await?;
+    let (out, err) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+    ensure!(status.success(), "{status}: {out}{err}");
+    Ok(out.into_owned())
+}
+
+pub fn signal(pid: i32, signal: Signal) {
+    // It fails only if the process is gone.
+    nix::sys::signal::kill(Pid::from_raw(pid), signal).ok();
+}
+
+/// Makes each write of these processes to a file fail. Their owner does it, since root may lack the capability.
+pub async fn fill_disk(pids: &[i32]) -> Result<()> {
+    let mut limited = 0;
+    for pid in pids {
+        let Ok(owner) = procfs::process::Process::new(*pid).and_then(|process| process.status()) else { continue };
+        let mut limit = Command::new("prlimit");
+        limit.args(["--fsize=0:", "--pid", &pid.to_string()]).uid(owner.ruid).gid(owner.rgid).current_dir("/");
+        limited += usize::from(limit.output().await.context("cannot run prlimit")?.status.success());
+    }
+    ensure!(limited > 0, "prlimit failed");
+    Ok(())
+}
+
+/// One of the services.
+pub struct Process {
+    pub name: String,
+    pub(crate) env: Env,
+    pub(crate) region: Region,
+    /// Where it listens, and where others call it.
+    listener: Option<(Port, Door)>,
+    ops: Port,
+    line: String,
+    setup: Setup,
+    network: Arc<Network>,
+    child: Option<Child>,
+}
+
+impl Process {
+    pub const METRICS_TOKEN: &str = "the token for metrics";
+
+    pub(crate) fn new(
+        setup: &Setup,
+        network: &Arc<Network>,
+        region: Region,
+        name: String,
+        line: &str,
+        mut env: Env,
+    ) -> Result<Self> {
+        let (ops, setup, network, line) = (Port::new()?, setup.clone(), network.clone(), line.to_owned());
+        env.extend([
+            ("OML_OPS_LISTEN", ops.address.to_string()),
+            ("OML_METRICS_TOKEN", Self::METRICS_TOKEN.to_owned()),
+        ]);
+        env.push(("OML_DRAIN_SECONDS", "1".to_owned()));
+        Ok(Self { name, env, region, listener: None, ops, line, setup, network, child: None })
+    }
+
+    /// Gives it a listener, whose address it takes from `variable`.
+    pub(crate) fn listening(mut self, variable: &'static str) -> Result<Self> {
+        let port = Port::new()?;
+        self.env.push((variable, port.address.to_string()));
+        self.listener = Some((port, Door::new(&self.network, Some(self.region))?));
+        Ok(self)
+    }
+
+    pub fn url(&self) -> String {
+        self.listener.as_ref().map_or_else(|| self.ops.url(), |(_, door)| door.port.url())
+    }
+
+    pub fn ops_url(&self) -> String {
+        self.ops.url()
+    }
+
+    pub(crate) fn pid(&self) -> Result<i32> {
+        self.child
+            .as_ref()
+            .and_then(Child::id)
+            .map(u32::cast_signed)
+            .with_context(|| format!("{} is not running", self.name))
+    }
+
+    /// Starts it if it was stopped on purpose, and waits until it listens. One that ended by itself is a failure.
+    pub(crate) async fn start(&mut self) -> Result<()> {
+        let child = match &mut self.child {
+            Some(child) => child,
+            None => {
+                let log = File::options().create(true).append(true).open(self.setup.logs().join(&self.name))?;
+                let child = self.setup.command(&self.line, &self.env)?.stdout(log.try_clone()?).stderr(log).spawn()?;
+                self.network.place(child.id().unwrap_or_default(), self.region);
+                self.child.insert(child)
+            }
+        };
+        let address = self.listener.as_ref().map_or(self.ops.address, |(port, _)| port.address);
+        let listens = until(&self.name, async || Ok(tokio::net::TcpStream::connect(address).await?));
+        tokio::select! {
+            biased;
+            ended = child.wait() => bail!("{} ended by itself ({})", self.name, ended?),
+            listens = listens => listens?,
+        };
+        Ok(self.listener.as_mut().map_or(Ok(()), |(_, door)| door.open(vec![address]))?)
+    }
+
+    /// The answer of its `/readyz`, once that is a yes.
+    pub(crate) async fn ready(&self) -> Result<reqwest::Response> {
+        let ops = Client::new(&self.ops_url(), "")?;
+        until(&self.name, async || Ok(Client::send(ops.request(Method::GET, "/readyz")).await?)).await
+    }
+
+    pub(crate) async fn kill(&mut self) -> Result<()> {
+        if let Some((_, door)) = &mut self.listener {
+            door.close().await;
+        }
+        if let Some(mut child) = self.child.take() {
+            child.kill().await?;
+        }
+        Ok(())
+    }
+
+    /// As an orchestrator does it: out of the load balancer, SIGTERM, and a wait for a clean end.
+    pub async fn stop(&mut self) -> Result<()> {
+        if let Some((_, door)) = &mut self.listener {
+            door.close().await;
+        }
+        signal(self.pid()?, Signal::SIGTERM);
+        let mut child = self.child.take().context("it is not running")?;
+        let status = until(&self.name, async || Ok(child.wait().await?)).await?;
+        ensure!(status.success(), "{} ended badly on SIGTERM ({status})", self.name);
+        Ok(())
+    }
+
+    pub(crate) async fn restart(&mut self) -> Result<reqwest::Response> {
+        self.stop().await?;
+        self.start().await?;
+        self.ready().await
+    }
+}
