@@ -13,11 +13,13 @@ READS = {"get_memory", "passages", "download", "extract", "exposure", "dispute",
 
 # The details of 422s to requests that fit the schema, since a schema cannot state the rule.
 UNSTATABLE = [
-    r"`cursor` must be the `next`",  # A cursor is opaque.
+    r"`cursor`(:| must be) .*`next`",  # A cursor is opaque.
     r"`from` is at most `to`",  # It depends on the journal's size.
-    r"there is no cell|is not a kind here",  # It depends on what exists.
+    r"there is no cell|is not a kind here|passages, counted from 0",  # It depends on what exists.
     r"Send (an export|this erasure) without `Oml-Subject`",  # The document gives every route that header.
     r"Give (exactly|at most) one of|An edge joins two different",  # Rules between fields.
+    r"Give either|Give `text` with `merge`|pinned to another subject",
+    r"`tier` can only be `working`",  # The parameter shares its type with the field.
     r"floating point `-?\d+\.0`, expected [iu]",  # To JSON Schema, 1.0 is an integer.
 ]
 
@@ -48,5 +50,8 @@ def filter_failure(context, failure, case, response):
         return not any(re.search(rule, response.json()["detail"]) for rule in UNSTATABLE)
     if isinstance(failure, AcceptedNegativeData) and case.path in ("/v1/memories/batch", "/v1/reviews/verdicts"):
         # A batch answers 200, and refuses a bad item in that item's place.
-        return not any(result.get("error", {}).get("status") == 422 for result in response.json()["results"])
+        return not any("error" in result for result in response.json()["results"])
+    if isinstance(failure, AcceptedNegativeData):
+        # A 413 is a refusal too.
+        return response.status_code != 413
     return True

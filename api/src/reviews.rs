@@ -89,7 +89,7 @@ pub struct Standing {
 
 /// A workarea's held claims that the live keys cannot promote, for one reason.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct Stuck {
+pub struct StuckQueue {
     pub workarea: Name,
     pub obstacle: Obstacle,
     pub claims: usize,
@@ -118,7 +118,7 @@ impl Client {
         self.post("/v1/reviews/verdicts", &Verdicts { verdicts: verdicts.iter().collect() }).await
     }
 
-    pub async fn stuck_reviews(&self) -> Result<Vec<Stuck>, ClientError> {
+    pub async fn stuck_reviews(&self) -> Result<Vec<StuckQueue>, ClientError> {
         Ok(self.get::<Items<_>>("/v1/reviews/stuck", &()).await?.items)
     }
 

@@ -54,7 +54,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        Ok(Self(from_json(&read_body(request.into_body(), BODY_BYTES).await?)?))
+        let (is_public, body) =
+            (request.uri().path().starts_with("/v1/"), read_body(request.into_body(), BODY_BYTES).await?);
+        // Serde would fill a struct from a list, by position.
+        if is_public && body.trim_ascii_start().starts_with(b"[") {
+            return Err(Refusal::invalid("The body must be a JSON object.").into());
+        }
+        Ok(Self(from_json(&body)?))
     }
 }
 

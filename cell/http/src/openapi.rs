@@ -49,8 +49,11 @@ fn add_bounds(document: &mut Value) {
             schema.get_mut("properties").and_then(Value::as_object_mut).filter(|_| is_input).into_iter().flatten()
         {
             match name.as_str() {
+                "working_ttl" => between(field, 1, None),
+                "grants" => field["minItems"] = 1.into(),
+                "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
                 "max_tokens" => between(field, limits::LEAST_BUDGET, None),
-                "text" | "reason" | "subject" | "principal" | "manager" => field["pattern"] = r"\S".into(),
+                "text" | "reason" | "subject" | "principal" | "manager" | "charter" => field["pattern"] = r"\S".into(),
                 _ => {}
             }
         }
@@ -61,6 +64,7 @@ fn add_bounds(document: &mut Value) {
         for parameter in operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten() {
             match parameter["name"].as_str() {
                 Some("limit") => between(&mut parameter["schema"], 1, Some(limits::PAGE.most)),
+                Some("subject" | "key") => parameter["schema"]["pattern"] = r"\S".into(),
                 Some("max_tokens") => between(&mut parameter["schema"], limits::LEAST_BUDGET, None),
                 _ => {}
             }
@@ -92,4 +96,18 @@ fn add_common(method: &str, operation: &mut Value) {
         "description": "Refused.",
         "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Merging keeps only the first of two schemas with one name.
+    #[test]
+    fn the_cell_and_the_control_plane_mean_the_same_by_each_name() {
+        let (cell, control) = (json!(routes::all().into_openapi()), json!(oml_api::control::openapi()));
+        for (name, schema) in control["components"]["schemas"].as_object().unwrap() {
+            assert!(cell["components"]["schemas"].get(name).is_none_or(|own| own == schema), "{name}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use oml_api::reviews::Stuck;
+use oml_api::reviews::StuckQueue;
 use oml_domain::{MemoryState, can, limits, review::Reviewers};
 
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 const OLDEST: usize = 1000;
 
 impl Session<can::Manage> {
-    pub async fn stuck_reviews(&self) -> Result<Vec<Stuck>> {
+    pub async fn stuck_reviews(&self) -> Result<Vec<StuckQueue>> {
         let (now, scope) = (self.permit.now(), self.permit.scope(self.directory(), None)?);
         let queued = Selection {
             workareas: Some(scope.workareas.to_vec()),
@@ -29,10 +29,14 @@ impl Session<can::Manage> {
         for claims in held.chunks(limits::PAGE.most) {
             let wanted = Wanted { lineages: claims.iter().map(|claim| claim.id).collect(), ..Wanted::default() };
             let state = self.state(&self.connect().await?.memories(&wanted).await?);
-            let visible = claims.iter().filter_map(|claim| self.permit.handle(&state, claim.id).ok());
-            for memory in visible.filter(|memory| memory.state == MemoryState::Held) {
+            for memory in claims
+                .iter()
+                .filter_map(|claim| state.memory(claim.id))
+                .filter(|memory| memory.state == MemoryState::Held)
+            {
                 if let Some(obstacle) = reviewers.obstacle(&state, memory) {
-                    let first = || Stuck { workarea: memory.workarea.clone(), obstacle, claims: 0, oldest: memory.id };
+                    let first =
+                        || StuckQueue { workarea: memory.workarea.clone(), obstacle, claims: 0, oldest: memory.id };
                     stuck.entry((memory.workarea.clone(), obstacle)).or_insert_with(first).claims += 1;
                 }
             }

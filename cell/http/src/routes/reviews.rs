@@ -3,7 +3,7 @@
 use axum::Json;
 use oml_api::{
     Empty, Items, Results,
-    reviews::{NextReviews, Serve, ServeVerdict, Standing, Stuck, Verdict, Verdicts},
+    reviews::{NextReviews, Serve, ServeVerdict, Standing, StuckQueue, Verdict, Verdicts},
     server::{Body, Path, Query},
 };
 use oml_app::apart;
@@ -24,8 +24,8 @@ pub fn routes() -> Routes {
 }
 
 /// Find held claims that the live keys can never promote, among each workarea's oldest 1,000
-#[utoipa::path(get, path = "/v1/reviews/stuck", tag = "reviews", responses((status = OK, body = Items<Stuck>)))]
-async fn stuck_reviews(Allowed(session): Allowed<can::Manage>, _: Query<Empty>) -> Answer<Items<Stuck>> {
+#[utoipa::path(get, path = "/v1/reviews/stuck", tag = "reviews", responses((status = OK, body = Items<StuckQueue>)))]
+async fn stuck_reviews(Allowed(session): Allowed<can::Manage>, _: Query<Empty>) -> Answer<Items<StuckQueue>> {
     Ok(Json(Items { items: session.stuck_reviews().await? }))
 }
 
