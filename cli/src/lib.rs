@@ -7,6 +7,7 @@ mod app;
 mod connect;
 pub mod dev;
 mod evidence;
+mod examples;
 mod failure;
 mod files;
 mod input;
@@ -17,7 +18,7 @@ mod verbs;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
 use crate::{app::App, verbs::Verb};
@@ -34,7 +35,8 @@ struct Cli {
 
 /// Carries out this process's command line.
 pub fn run() -> ExitCode {
-    let Cli { verb, app } = Cli::parse();
+    let Cli { verb, app } =
+        Cli::from_arg_matches(&examples::shown_in(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
     if let Verb::Extract(args) = verb {
         return oml_cell::extract(args);
     }

@@ -20,6 +20,8 @@ pub struct Contexts {
     /// `None` stands for [`DEV`].
     pub current: Option<Name>,
     pub saved: BTreeMap<Name, Context>,
+    /// The context of the agents in each repository that `oml init` has set up.
+    pub repositories: BTreeMap<PathBuf, Name>,
 }
 
 const FILE: &str = "contexts.json";
@@ -52,6 +54,12 @@ impl Contexts {
             Ok(())
         };
         replace().with_context(|| format!("Cannot write {}", folder.join(FILE).display()))
+    }
+
+    /// The agents' context of the repository that this command runs in.
+    pub fn of_repository(&self) -> Option<(&Name, &Context)> {
+        let name = std::env::current_dir().ok()?.ancestors().find_map(|folder| self.repositories.get(folder))?;
+        self.saved.get_key_value(name)
     }
 
     /// The saved context of this name, or `None` for [`DEV`].

@@ -68,7 +68,7 @@ impl Connection {
     pub fn open(&self, needed: Role) -> Result<(Client, ApiKey)> {
         let (Context { url, key }, source) = match &self.key {
             Some(key) => (self.given(key)?, "--key or OML_KEY".to_owned()),
-            None => self.found(needed)?,
+            None => self.of_repository(needed)?.map_or_else(|| self.found(needed), Ok)?,
         };
         let key: ApiKey = key.parse().ok().with_context(|| format!("The key from {source} is damaged."))?;
         self.source.get_or_init(|| source);
@@ -77,6 +77,11 @@ impl Connection {
             client = client.with_subject(subject);
         }
         Ok((client, key))
+    }
+
+    /// Whether it is to call the local `oml dev`, as far as that has a manifest.
+    pub fn is_local(&self, manifest: Option<&Manifest>) -> Result<bool> {
+        Ok(self.server()?.map_or(self.key.is_none(), |url| manifest.is_some_and(|manifest| manifest.url == url)))
     }
 
     /// Where the key came from, once a client has been made.
@@ -93,14 +98,27 @@ impl Connection {
             key.parse::<ApiKey>().is_ok(),
             "--key or OML_KEY does not hold a whole API key (`oml_…`). For the key of a memory, use --memory-key."
         );
-        let url = match &self.url {
-            Some(url) => url.clone(),
-            None => match self.saved()? {
-                Some((_, context)) => context.url,
-                None => Manifest::find()?.context(NO_SERVER)?.url,
-            },
-        };
+        let url = self.server()?.context(NO_SERVER)?;
         Ok(Context { url, key: key.to_owned() })
+    }
+
+    /// In a repository, one reads and writes as its agents do, unless another key or server is chosen.
+    fn of_repository(&self, needed: Role) -> Result<Option<(Context, String)>> {
+        if !matches!(needed, Role::Reader | Role::Writer) || self.context.is_some() || self.acting_as.is_some() {
+            return Ok(None);
+        }
+        let contexts = Contexts::load()?;
+        let Some((name, context)) = contexts.of_repository() else { return Ok(None) };
+        let is_usual = self.server()?.is_none_or(|url| url == context.url);
+        Ok(is_usual.then(|| (context.clone(), format!("this repository's context `{name}`"))))
+    }
+
+    fn server(&self) -> Result<Option<String>> {
+        Ok(match (&self.url, self.url.is_none().then(|| self.saved()).transpose()?.flatten()) {
+            (Some(url), _) => Some(url.clone()),
+            (None, Some((_, context))) => Some(context.url),
+            (None, None) => Manifest::find()?.map(|manifest| manifest.url),
+        })
     }
 
     fn found(&self, needed: Role) -> Result<(Context, String)> {
@@ -185,7 +203,7 @@ fn spelled(options: impl IntoIterator<Item = (&'static str, Option<String>)>) ->
 }
 
 /// One word of a shell's command.
-fn quoted(word: String) -> String {
+pub fn quoted(word: String) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/.:_-".contains(c));
     if plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -48,14 +48,18 @@ pub struct Cell {
 }
 
 impl Manifest {
-    /// The manifest in `$OML_DIR`, or else that of the `oml dev` that this user started last.
-    pub fn find() -> anyhow::Result<Option<Self>> {
+    /// `$OML_DIR`, or else the folder of the `oml dev` that this user started last, or would start.
+    pub(super) fn folder() -> anyhow::Result<Option<PathBuf>> {
         if let Some(folder) = std::env::var_os("OML_DIR") {
-            return read_json(&Path::new(&folder).join(FILE));
+            return Ok(Some(folder.into()));
         }
         let Ok(home) = home() else { return Ok(None) };
         let last = read_json::<PathBuf>(&home.join(LAST))?.filter(|folder| folder.exists());
-        read_json(&last.unwrap_or_else(|| home.join("dev")).join(FILE))
+        Ok(Some(last.unwrap_or_else(|| home.join("dev"))))
+    }
+
+    pub fn find() -> anyhow::Result<Option<Self>> {
+        Self::folder()?.map_or(Ok(None), |folder| read_json(&folder.join(FILE)))
     }
 
     pub(super) fn publish(&self, folder: &Path) -> anyhow::Result<()> {

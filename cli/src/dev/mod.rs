@@ -3,6 +3,7 @@
 mod cells;
 mod demo;
 mod files;
+mod launch;
 mod manifest;
 mod welcome;
 
@@ -11,6 +12,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use anyhow::{Context, anyhow, bail};
 pub use cells::{Prepared, prepare};
 pub use files::Secrets;
+pub use launch::{program, revive};
 pub use manifest::Manifest;
 use oml_api::{
     Client,
@@ -30,7 +32,7 @@ pub struct Args {
     #[arg(long, env = "OML_DIR")]
     dir: Option<PathBuf>,
     /// Where the router listens
-    #[arg(long, default_value = "127.0.0.1:7410")]
+    #[arg(long, env = "OML_DEV_LISTEN", default_value = "127.0.0.1:7410")]
     listen: SocketAddr,
     /// How many cells to run, each in a region of its own. Cells that the folder already has always run
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=8))]
@@ -169,6 +171,7 @@ async fn start(
         keys,
         cells,
     };
+    launch::remember(folder.path())?;
     manifest.publish(folder.path())?;
     welcome::print(&manifest, folder.path())
 }

@@ -9,9 +9,7 @@ use super::Manifest;
 pub fn print(manifest: &Manifest, folder: &Path) -> anyhow::Result<()> {
     let Manifest { url, tenant, workarea, keys, .. } = manifest;
     let program = std::env::current_exe()?;
-    let on_path = std::env::var_os("PATH")
-        .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join("oml") == program));
-    let oml = if on_path { "oml".to_owned() } else { program.display().to_string() };
+    let oml = super::program()?;
     let headers = json!({"Authorization": format!("Bearer {}", keys.writer)});
     let http = json!({"mcpServers": {"oml": {"type": "http", "url": format!("{url}/mcp"), "headers": headers}}});
     let stdio = json!({"mcpServers": {"oml": {"command": program, "args": ["mcp"], "env": {"OML_DIR": folder}}}});
@@ -27,7 +25,7 @@ or, for a client that only runs commands:
 
   {stdio}
 
-Then, in another terminal:
+In a repository, `{oml} init` writes that for you. Then, in another terminal:
 
   {oml} remember \"Deploys go out on Tuesdays.\"
   {oml} review

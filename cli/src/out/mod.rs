@@ -18,7 +18,7 @@ use self::visible::Visible;
 pub use self::{
     file::{draft_of, keep},
     markup::{dot, markdown, mermaid},
-    table::{Table, record},
+    table::{Table, fields, record},
     visible::is_hidden,
 };
 
@@ -83,10 +83,6 @@ pub fn note(text: impl Display) {
 
 pub fn json_note(value: &serde_json::Value) {
     to_stderr(&Visible::json(&value.to_string()), "\n");
-}
-
-pub fn prompt(text: impl Display) {
-    to_stderr(&Visible::line(text), " ");
 }
 
 /// One line with its hidden characters made visible, for a file that people will read.

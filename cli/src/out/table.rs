@@ -60,16 +60,17 @@ pub(super) fn wrapped(lines: impl Iterator<Item = Visible>, margin: usize) -> Ve
 ///
 /// It goes by the serialized form, so that a field added to a wire type is shown without a change here.
 pub fn record(value: &impl Serialize, first: &[&str], omit: &[&str]) -> Result<()> {
-    let Value::Object(fields) = serde_json::to_value(value)? else { return super::json(value) };
+    let mut table = Table::bare();
+    fields(value, first, omit).iter().for_each(|(name, text)| table.row(&[name, text]));
+    table.print()
+}
+
+/// What [`record`] prints.
+pub fn fields(value: &impl Serialize, first: &[&str], omit: &[&str]) -> Vec<(String, String)> {
+    let Ok(Value::Object(fields)) = serde_json::to_value(value) else { return Vec::new() };
     let mut fields = Vec::from_iter(fields.iter().filter(|(name, _)| !omit.contains(&name.as_str())));
     fields.sort_by_key(|(name, _)| first.iter().position(|early| early == name).unwrap_or(first.len()));
-    let mut table = Table::bare();
-    for (name, text) in
-        fields.into_iter().map(|(name, value)| (name, plain(value))).filter(|(_, text)| !text.is_empty())
-    {
-        table.row(&[name, &text]);
-    }
-    table.print()
+    fields.into_iter().map(|(name, value)| (name.clone(), plain(value))).filter(|(_, text)| !text.is_empty()).collect()
 }
 
 fn plain(value: &Value) -> String {

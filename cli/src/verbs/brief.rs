@@ -3,10 +3,12 @@
 use anyhow::Result;
 use oml_api::brief::{Brief, NewBrief};
 use oml_domain::Name;
+use serde_json::json;
 
 use crate::{
     app::App,
     connect::Role,
+    dev,
     out::{self, Table},
 };
 
@@ -18,10 +20,34 @@ pub struct Args {
     /// Roughly the most tokens that the answer may take [default: 2000]
     #[arg(long, value_name = "COUNT")]
     max_tokens: Option<usize>,
+    /// Answer as a client's start-of-task hook must, and start `oml dev` if it is down
+    #[arg(long, value_name = "FORM")]
+    hook: Option<Hook>,
 }
 
-pub async fn run(app: &App, Args { workarea, max_tokens }: Args) -> Result<()> {
-    app.show(&app.client(Role::Reader)?.brief(&NewBrief { workarea, max_tokens }).await?, print)
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Hook {
+    /// For Claude Code, VS Code and Codex
+    SessionStart,
+    Cursor,
+}
+
+const FOR_AGENTS: &str = "From the `oml` memory: standing instructions under `steering`, and what is known under `manifest`. \
+    Use its tools to `recall` more, and to `remember` what a later task will need.";
+
+pub async fn run(app: &App, Args { workarea, max_tokens, hook }: Args) -> Result<()> {
+    if hook.is_some() {
+        dev::revive(&app.connection).await?;
+    }
+    let brief = app.client(Role::Reader)?.brief(&NewBrief { workarea, max_tokens }).await?;
+    let context = || format!("{FOR_AGENTS}\n{}", json!(brief));
+    match hook {
+        None => app.show(&brief, print),
+        Some(Hook::Cursor) => out::json_line(&json!({"additional_context": context()})),
+        Some(Hook::SessionStart) => out::json_line(
+            &json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context()}}),
+        ),
+    }
 }
 
 fn print(Brief { steering, manifest, omitted }: &Brief) -> Result<()> {

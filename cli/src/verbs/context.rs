@@ -79,7 +79,7 @@ fn given(app: &App, key_stdin: bool) -> Result<Context> {
     Ok(Context { url, key: key.expose().to_owned() })
 }
 
-fn entries(Contexts { current, saved }: &Contexts) -> Result<Vec<Entry>> {
+fn entries(Contexts { current, saved, .. }: &Contexts) -> Result<Vec<Entry>> {
     let dev =
         Entry { name: DEV.to_owned(), url: Manifest::find()?.map(|manifest| manifest.url), current: current.is_none() };
     let entry = |(name, context): (&Name, &Context)| Entry {

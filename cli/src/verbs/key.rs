@@ -3,12 +3,15 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use oml_api::keys::{IssuedKey, Key, NewKey, Rotation};
+use oml_api::{
+    Client,
+    keys::{IssuedKey, Key, Me, NewKey, Rotation},
+};
 use oml_domain::{Access, Grant, KeyId, Name, Refusal, Timestamp};
 
 use crate::{
     app::App,
-    connect::Role,
+    connect::{Role, quoted},
     out::{self, Table},
     pages, parse,
 };
@@ -19,6 +22,14 @@ const EXCEPT: &str = ":except=";
 pub enum Verb {
     /// Issue a key, and print its secret this once
     Issue(Issue),
+    /// Issue a colleague a reviewer's key, and their agent a writer's, and print the commands that set them up
+    Invite {
+        /// The colleague. Their agent is NAME-agent, a principal of its own
+        name: String,
+        /// A subtree that both reach; repeat for more [default: all that this key reaches]
+        #[arg(long = "grant", value_name = "WORKAREA", value_parser = grant)]
+        grants: Vec<Grant>,
+    },
     /// List the keys that work
     List {
         /// Include those that were revoked or have expired
@@ -88,6 +99,7 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
             let key = NewKey { principal, role, grants, deny, crew, human, expires_at };
             app.show(&client.issue_key(&key).await?, print_secret)
         }
+        Verb::Invite { name, grants } => invite(app, &client, name, grants).await,
         Verb::List { all } => {
             let mut keys = pages::all(None, async |paging| client.keys(&paging).await).await?;
             keys.retain(|key| all || key.live);
@@ -99,6 +111,29 @@ pub async fn run(app: &App, verb: Verb) -> Result<()> {
         }
         Verb::Revoke { id } => app.show(&client.revoke_key(id).await?, |_| out::line(format_args!("Revoked {id}."))),
     }
+}
+
+async fn invite(app: &App, client: &Client, name: String, grants: Vec<Grant>) -> Result<()> {
+    let Me { tenant, key: Key { access, .. }, .. } = client.me().await?;
+    let grants = if grants.is_empty() { access.grants } else { grants };
+    let key = |principal, role, human| NewKey {
+        principal,
+        role,
+        human,
+        grants: grants.clone(),
+        deny: access.deny.clone(),
+        crew: None,
+        expires_at: None,
+    };
+    let reviewer = client.issue_key(&key(name.clone(), oml_domain::Role::Dreamer, true)).await?;
+    let agent = client.issue_key(&key(format!("{}-agent", name.trim()), oml_domain::Role::Writer, false)).await?;
+    app.show(&serde_json::json!({"url": client.url(), "reviewer": reviewer, "agent": agent}), |_| {
+        out::note(format_args!("Send {name} these commands in private. The keys are shown only this once."));
+        let (url, [reviewer, agent]) =
+            (quoted(client.url().to_owned()), [&reviewer, &agent].map(|key| key.secret.as_deref().unwrap_or_default()));
+        out::line(format_args!("OML_KEY={reviewer} oml context add {tenant} --url {url} && oml context use {tenant}"))?;
+        out::line(format_args!("OML_KEY={agent} oml init --url {url}    # in the repository"))
+    })
 }
 
 fn print_secret(IssuedKey { id, secret }: &IssuedKey) -> Result<()> {

@@ -278,19 +278,24 @@ fn marks(memory: &Memory) -> impl Iterator<Item = String> {
         .chain(memory.disputed.then(|| "disputed".to_owned()))
 }
 
-/// The text, under a line or two that place it.
-pub fn print_brief(label: &str, memory: &Memory) -> Result<()> {
-    let Memory { id, workarea, author, claim, envelope, .. } = memory;
-    out::heading(format_args!(
-        "{label}  {}",
-        claim.title.as_ref().map_or_else(|| id.to_string(), |title| format!("{id}  {title}"))
-    ))?;
+/// Who wrote it, where and when, on one line.
+pub fn facts(memory @ Memory { workarea, author, claim, envelope, .. }: &Memory) -> String {
     let when = out::time(envelope.occurred_at.unwrap_or(memory.created_at));
     let mut facts = vec![format!("{} in {workarea}", envelope.kind), format!("by {author}"), when];
     facts.extend(marks(memory));
     facts.extend(claim.subject.iter().map(|subject| format!("about {subject}")));
     facts.extend(claim.tags.iter().map(|tag| format!("#{tag}")));
-    out::line(facts.join(" · "))?;
+    facts.join(" · ")
+}
+
+/// The text, under a line or two that place it.
+pub fn print_brief(label: &str, memory: &Memory) -> Result<()> {
+    let Memory { id, claim, .. } = memory;
+    out::heading(format_args!(
+        "{label}  {}",
+        claim.title.as_ref().map_or_else(|| id.to_string(), |title| format!("{id}  {title}"))
+    ))?;
+    out::line(facts(memory))?;
     print_text(memory)?;
     claim.attachments.iter().try_for_each(|file| out::line(format_args!("Attached: {}", attachment::describe(file))))
 }

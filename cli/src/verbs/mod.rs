@@ -14,6 +14,7 @@ mod erase;
 mod export;
 mod graph;
 mod import;
+mod init;
 mod key;
 mod mcp;
 mod memory;
@@ -41,6 +42,8 @@ use crate::{Cli, app::App, dev, out};
 pub enum Verb {
     /// Run the whole service on this machine
     Dev(Box<dev::Args>),
+    /// Set up a repository's agents: a workarea, a key, and their clients' settings
+    Init(init::Args),
     /// Write a claim, to be recalled once it is reviewed
     Remember(remember::Remember),
     /// Write a standing instruction, which leads every recall once it is reviewed
@@ -54,7 +57,7 @@ pub enum Verb {
     /// List, trace, settle, consolidate, dispute, demote, move or erase memories
     #[command(subcommand)]
     Memory(memory::Verb),
-    /// Hold documents, or another deployment's export, for review
+    /// Hold documents, tables, or another store's export, for review
     Import(import::Args),
     /// Write a workarea's promoted memories, files and evidence to an archive
     Export(export::Args),
@@ -114,6 +117,7 @@ impl Verb {
     pub async fn run(self, app: &App) -> Result<()> {
         match self {
             Self::Dev(args) => dev::run(*args).await,
+            Self::Init(args) => init::run(app, args).await,
             Self::Remember(args) => remember::remember(app, args).await,
             Self::Learn(draft) => remember::learn(app, draft).await,
             Self::Recall(args) => recall::run(app, args).await,

@@ -66,7 +66,7 @@ fn print_table(proposals: &[Proposal]) -> Result<()> {
     table.print()
 }
 
-fn in_words(act: &Act) -> String {
+pub fn in_words(act: &Act) -> String {
     match act {
         Act::Transition { workarea, to } => format!("make workarea {workarea} {}", out::word(to)),
         Act::WorkareaEdge { source, relation, target } => format!("link {source} {} {target}", out::word(relation)),

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use oml_api::{Client, keys::Key, reviews::Stuck};
+use oml_api::{Client, keys::Key, reviews::StuckQueue};
 use oml_domain::{Role, Timestamp, review::Obstacle};
 
 use super::Report;
@@ -48,7 +48,7 @@ pub async fn examine(client: &Client, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn queue(Stuck { workarea, obstacle, claims, oldest }: &Stuck, report: &mut Report) {
+fn queue(StuckQueue { workarea, obstacle, claims, oldest }: &StuckQueue, report: &mut Report) {
     let (why, whom, option) = match obstacle {
         Obstacle::NoReviewer => ("no live dreamer key reaches them", "Issue a reviewer's key", ""),
         Obstacle::NotIndependent => {

@@ -44,7 +44,7 @@ pub async fn import(
     expected: Option<&Signer>,
     report: &mut Report,
 ) -> Result<()> {
-    let unknown = "It is no Markdown, text, HTML, PDF or DOCX file, and no archive from `oml export`.";
+    let unknown = "It is no Markdown, text, HTML, PDF, DOCX, CSV or JSON file, and no archive from `oml export`.";
     let mut archive = ZipArchive::new(BufReader::new(File::open(path)?)).ok().context(unknown)?;
     let manifest = archive.by_name(MANIFEST).ok().context(unknown)?.take(1 << 20);
     let Manifest { v, signer } = serde_json::from_reader(manifest).context("Its manifest cannot be read")?;

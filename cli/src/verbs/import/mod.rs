@@ -2,6 +2,7 @@
 
 mod archive;
 mod documents;
+mod records;
 mod report;
 
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::{app::App, connect::Role, evidence};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Markdown, text, HTML, PDF or DOCX files, folders of them, or archives from `oml export`
+    /// Documents (Markdown, text, HTML, PDF, DOCX) or folders of them; CSV with a `text` column; JSON or JSON lines of our own, of mem0, of the MCP memory server or of LangGraph; archives from `oml export`
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Where to put them [default: the key's one grant]
@@ -24,9 +25,12 @@ pub struct Args {
     /// Take only archives whose journal this key began, as `oml export` prints it
     #[arg(long, value_name = "PUBLIC_KEY", value_parser = evidence::signer)]
     signer: Option<Signer>,
+    /// How to read a date such as 03/04/2026, if no other date in the file tells
+    #[arg(long, value_name = "ORDER")]
+    dates: Option<records::DateOrder>,
 }
 
-pub async fn run(app: &App, Args { paths, workarea, signer }: Args) -> Result<()> {
+pub async fn run(app: &App, Args { paths, workarea, signer, dates }: Args) -> Result<()> {
     let client = app.client(Role::Writer)?;
     let (mut report, mut documents) = (Report::new(&client).await?, Vec::new());
     let workarea = match workarea {
@@ -42,6 +46,10 @@ pub async fn run(app: &App, Args { paths, workarea, signer }: Args) -> Result<()
             documents.extend(documents::find(&path, &mut report));
         } else if documents::is_document(&path) {
             documents.push(path);
+        } else if let Some(format) = records::Format::of(&path) {
+            if let Err(error) = records::import(&client, &workarea.name, &path, format, dates, &mut report).await {
+                report.refuse(path.display(), error)?;
+            }
         } else if let Err(error) = archive::import(&client, &workarea, &path, signer.as_ref(), &mut report).await {
             report.refuse(path.display(), error)?;
         }

@@ -17,9 +17,10 @@ use self::{
     message::{Line, Message},
     upstream::Upstream,
 };
-use crate::{app::App, connect::Role, input, out};
+use crate::{app::App, connect::Role, dev, input, out};
 
 pub async fn run(app: &App) -> Result<()> {
+    dev::revive(&app.connection).await?;
     let upstream = &Upstream::new(app.client(Role::Writer)?);
     if input::is_terminal() {
         out::note("Waiting for JSON-RPC messages, one a line. An MCP client is meant to start this command.");

@@ -1,22 +1,24 @@
 //! `oml review`.
 
+mod auto;
 mod desk;
-mod sitting;
+mod terminal;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use futures::{StreamExt, stream};
 use oml_api::{
-    Client,
+    Client, ClientError,
     reviews::{NextReviews, Serve, ServeVerdict, Standing},
 };
-use oml_domain::{Digest, MemoryState, Name, ServeId, review::Decision, scan::Finding};
+use oml_domain::{Code, Digest, MemoryState, Name, ServeId, review::Decision, scan::Finding};
 
 use super::memory;
 use crate::{
     app::App,
     connect::Role,
-    input,
+    failure, input,
     out::{self, Table},
 };
 
@@ -33,6 +35,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Verb {
+    /// Have a model judge the held claims by a rubric, and leave to people what it is unsure of
+    Auto(auto::Args),
     /// Lease the oldest held claims, fetch their attachments, and show each with the commands that judge it
     Next {
         /// This workarea and those below it [default: all that the key reviews]
@@ -87,10 +91,13 @@ pub async fn run(app: &App, Args { verb, workarea }: Args) -> Result<()> {
     let Some(verb) = verb else {
         ensure!(
             input::is_terminal() && !app.json,
-            "`oml review` asks questions, so it needs a terminal and has no --json. Use `oml review next`."
+            "`oml review` needs a terminal and has no --json. Use `oml review next`."
         );
-        return sitting::run(&app.client(Role::Dreamer)?, workarea).await;
+        return terminal::run(&app.client(Role::Dreamer)?, workarea).await;
     };
+    if let Verb::Auto(auto::Args { print_rubric: true, .. }) = verb {
+        return auto::RUBRIC.lines().try_for_each(out::line);
+    }
     let client = app.client(Role::Dreamer)?;
     let judge = async |Served { serve: serve_id, digest }, decision, reason| {
         let standing = client.verdict(ServeVerdict { serve_id, digest, decision, reason }).await?;
@@ -98,6 +105,9 @@ pub async fn run(app: &App, Args { verb, workarea }: Args) -> Result<()> {
         app.show(&standing, print_standing)
     };
     match verb {
+        Verb::Auto(args) => {
+            auto::run(app, &client, auto::Args { workarea: args.workarea.clone().or(workarea), ..args }).await
+        }
         Verb::Next { workarea: named, limit } => {
             let serves = client.next_reviews(&NextReviews { workarea: named.or(workarea), limit: Some(limit) }).await?;
             app.list(open(&client, serves).await?, NOTHING, |serves| {
@@ -121,14 +131,27 @@ async fn open(client: &Client, serves: Vec<Serve>) -> Result<Vec<Opened>> {
         match desk::fetch(client, &serve).await {
             Ok(files) => opened.push(Opened { serve, files }),
             Err(error) => {
-                ids.iter().copied().for_each(desk::clear);
-                // A serve that cannot be released expires by itself.
-                futures::future::join_all(ids.iter().map(|id| client.release(*id))).await;
+                release(client, &ids).await;
                 return Err(error);
             }
         }
     }
     Ok(opened)
+}
+
+/// Gives serves back, so that others need not wait for them to run out.
+async fn release(client: &Client, serves: &[ServeId]) {
+    serves.iter().copied().for_each(desk::clear);
+    let releases =
+        stream::iter(serves).map(|serve| client.release(*serve)).buffer_unordered(8).collect::<Vec<_>>().await;
+    let has_lapsed =
+        |error: &ClientError| matches!(error, ClientError::Refused(problem) if problem.code == Code::StaleServe);
+    if let Some(error) = releases.into_iter().filter_map(Result::err).find(|error| !has_lapsed(error)) {
+        out::note(format_args!(
+            "What was not judged stays leased until its serve expires. {}",
+            failure::explain(&error)
+        ));
+    }
 }
 
 fn print_with_commands(serves: &[Opened], oml: &str) -> Result<()> {

@@ -1,0 +1,49 @@
+//! The records of a JSON document or of JSON lines, whatever the file is named.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::value::RawValue;
+
+use super::{Lines, Row};
+
+/// The fields under which a document lists its records.
+const LISTS: [&str; 5] = ["results", "items", "memories", "entities", "relations"];
+/// An object with one of these is a record, even if it has a list of `entities`.
+const OF_A_RECORD: [&str; 3] = ["text", "memory", "value"];
+
+pub fn rows(text: &str) -> Result<Vec<Row>> {
+    let filled = || text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_object = |line: &str| line.starts_with('{') && serde_json::from_str::<&RawValue>(line).is_ok();
+    let mut records = match serde_json::from_str::<&RawValue>(text) {
+        Ok(document) => within(document.get()),
+        // In a document that is indented, no line at the margin is a whole object.
+        Err(_) if text.lines().any(is_object) || filled().next().is_none() => filled().flat_map(within).collect(),
+        Err(error) => bail!("It is not valid JSON: {error}."),
+    };
+    let (position, mut lines) = (|record: &str| record.as_ptr().addr() - text.as_ptr().addr(), Lines::of(text));
+    records.sort_by_key(|record| position(record));
+    let row = |record: &str| {
+        let fields = serde_json::from_str(record).map_err(|error| match error.is_data() {
+            true => anyhow!("It is no JSON object."),
+            false => anyhow!("It is not valid JSON, at column {}.", error.column()),
+        });
+        (lines.line_at(position(record)), fields)
+    };
+    Ok(records.into_iter().map(row).collect())
+}
+
+/// The records that a piece of JSON lists, or else itself.
+fn within(json: &str) -> Vec<&str> {
+    fn listed(json: &str) -> Option<Vec<&str>> {
+        Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+    }
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    let named =
+        |names: &'static [&str]| fields.iter().filter(move |(name, _)| names.contains(&name.to_lowercase().as_str()));
+    let lists: Vec<_> = named(&LISTS).filter_map(|(_, list)| listed(list.get())).collect();
+    if lists.is_empty() || named(&OF_A_RECORD).next().is_some() {
+        return listed(json).unwrap_or_else(|| vec![json]);
+    }
+    lists.concat()
+}

@@ -1,0 +1,86 @@
+//! The README's commands, as a new user types them. Those of cargo are what builds and runs this test.
+
+use std::{
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use oml::dev::Manifest;
+
+use super::{path, terminal::Terminal};
+use crate::{cells::party::Address, world::until};
+
+const README: &str = include_str!("../../../../README.md");
+
+/// Stops the `oml dev` of a home folder, whoever has started it.
+struct Stopper<'a>(&'a Path);
+
+impl Stopper<'_> {
+    fn pid(&self) -> Option<Pid> {
+        let manifest: Manifest =
+            serde_json::from_slice(&std::fs::read(self.0.join(".local/share/oml/dev/dev.json")).ok()?).ok()?;
+        Some(Pid::from_raw(manifest.pid.cast_signed()))
+    }
+}
+
+impl Drop for Stopper<'_> {
+    fn drop(&mut self) {
+        self.pid().into_iter().for_each(|pid| _ = kill(pid, Signal::SIGTERM));
+    }
+}
+
+#[tokio::test]
+async fn the_readme_takes_a_new_user_from_nothing_to_a_recall() {
+    let (home, address) = (tempfile::tempdir().unwrap(), Address::new());
+    let (repository, stopper) = (home.path().join("shop"), Stopper(home.path()));
+    std::fs::set_permissions(&home, std::fs::Permissions::from_mode(0o755)).unwrap();
+    std::fs::create_dir_all(repository.join(".git")).unwrap();
+    let as_user = |program: &str| {
+        let mut command = Command::new(program);
+        for name in
+            std::env::vars().map(|(name, _)| name).filter(|name| name.starts_with("OML_") || name.starts_with("XDG_"))
+        {
+            command.env_remove(name);
+        }
+        command
+            .current_dir(&repository)
+            .env("HOME", home.path())
+            .env("XDG_CACHE_HOME", dirs::cache_dir().unwrap())
+            .env("PATH", path());
+        command.env("OML_DEV_LISTEN", address.url().replace("http://", ""));
+        command
+    };
+
+    let blocks = README.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let mut lines = blocks
+        .flat_map(str::lines)
+        .map(|line| line.split("  #").next().unwrap().trim())
+        .filter(|line| !line.starts_with("cargo "));
+    assert_eq!(lines.next(), Some("oml dev"));
+    let mut dev = as_user("oml").arg("dev").stdout(Stdio::null()).spawn().unwrap();
+    until("oml dev", async || stopper.pid().is_some()).await;
+    let mut last = String::new();
+    for line in lines {
+        let mut terminal = Terminal::run(as_user("script"), line, (80, 24));
+        if line == "oml review" {
+            for left in (1..=2).rev() {
+                terminal.shows(&format!("1 of {left} in hand"));
+                terminal.press("a");
+            }
+        }
+        last = terminal.end();
+    }
+    assert!(last.contains("│ Deploys go out on Tuesdays."), "{last}");
+
+    // The client that `oml init` has set up finds the server down, and starts it.
+    kill(stopper.pid().unwrap(), Signal::SIGTERM).unwrap();
+    assert!(dev.wait().unwrap().success());
+    let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "deploys"}}}"#;
+    let answer = as_user("sh").args(["-c", &format!("echo '{call}' | oml mcp --context shop-agent")]).output().unwrap();
+    assert!(String::from_utf8_lossy(&answer.stdout).contains("Tuesdays"), "{answer:?}");
+}

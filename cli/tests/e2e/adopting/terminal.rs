@@ -1,0 +1,68 @@
+//! A command on a pseudo-terminal, and what its screen shows.
+
+use std::{
+    io::{Read, Write},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+/// Longer than the review screen asks for between two approvals.
+const A_LOOK: Duration = Duration::from_millis(400);
+
+pub struct Terminal {
+    child: Child,
+    screen: Arc<Mutex<vt100::Parser>>,
+}
+
+impl Terminal {
+    /// `script` is that program of util-linux, with the user's environment.
+    pub fn run(mut script: Command, line: &str, (columns, rows): (u16, u16)) -> Self {
+        script.args(["-qefc", &format!("stty cols {columns} rows {rows}; {line}"), "/dev/null"]).env("TERM", "xterm");
+        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (screen, mut output) =
+            (Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0))), child.stdout.take().unwrap());
+        let (drawn, mut bytes) = (screen.clone(), [0; 8192]);
+        std::thread::spawn(move || {
+            while let Ok(count @ 1..) = output.read(&mut bytes) {
+                drawn.lock().unwrap().process(&bytes[..count]);
+            }
+        });
+        Self { child, screen }
+    }
+
+    fn screen(&self) -> String {
+        self.screen.lock().unwrap().screen().contents()
+    }
+
+    /// The whole screen, a moment after it first has `text`.
+    #[track_caller]
+    pub fn shows(&self, text: &str) -> String {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !self.screen().contains(text) {
+            assert!(Instant::now() < deadline, "no {text:?} on:\n{}", self.screen());
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        std::thread::sleep(A_LOOK);
+        self.screen()
+    }
+
+    pub fn press(&mut self, keys: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Waits for it to succeed, and gives its last screen.
+    #[track_caller]
+    pub fn end(mut self) -> String {
+        let _open = self.child.stdin.take();
+        let (status, screen) = (self.child.wait().unwrap(), self.shows(""));
+        assert!(status.success(), "{screen}");
+        screen
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        drop((self.child.kill(), self.child.wait()));
+    }
+}
