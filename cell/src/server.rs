@@ -10,7 +10,7 @@ use oml_api::{
 use oml_app::{
     Cell, Parts,
     keys::SigningKey,
-    ports::{Clock, Embedder},
+    ports::{Clock, Embedder, Sites},
 };
 use oml_kms::read_signing_key;
 use oml_objects::{Bucket, Place};
@@ -116,13 +116,15 @@ impl Server {
         &self.cell
     }
 
-    /// It is ready while its database answers, be that a standby's.
-    pub fn report_to(&self, readiness: &Readiness) {
-        let cell = self.cell.clone();
+    /// It is ready while its database answers, be that a standby's. The probe has a connection of its own, or a busy
+    /// pool would take every replica out at once.
+    pub async fn report_to(&self, readiness: &Readiness) -> anyhow::Result<()> {
+        let store = Arc::new(PostgresStore::open(&self.settings.storage.database_url, 1).await?);
         readiness.when(move || {
-            let cell = cell.clone();
-            async move { cell.site().await.map(drop).map_err(|_| "Its database does not answer.".to_owned()) }
+            let store = store.clone();
+            async move { store.site().await.map(drop).map_err(|_| "Its database does not answer.".to_owned()) }
         });
+        Ok(())
     }
 
     /// Serves the router on `public` and the control plane on `internal`, until `shutdown`.

@@ -33,7 +33,7 @@ pub enum Fault {
     KillControl,
     /// kill -9 of a router
     KillRouter,
-    /// kill -9 of one of a cell's servers
+    /// kill -9 of one of a cell's servers, after which the other must serve alone
     KillServer,
     /// kill -9 of an indexer
     KillIndexer,
@@ -43,7 +43,7 @@ pub enum Fault {
     PauseControl,
     /// A router stands still
     PauseRouter,
-    /// One of a cell's servers stands still, with whatever locks it has
+    /// One of a cell's servers stands still with whatever locks it has, until the routers avoid it
     PauseServer,
     /// An indexer stands still
     PauseIndexer,
@@ -126,10 +126,18 @@ impl Stage {
         let struck = match fault {
             KillControl | KillRouter | KillServer | KillIndexer | KillLakewriter => {
                 self.fleet.victim(fault, aim).kill().await?;
+                if fault == KillServer {
+                    self.end_excuses().await?;
+                }
                 sleep(if fault == KillControl { STUCK_FOR } else { DOWN_FOR }).await;
                 return Ok(name);
             }
-            PauseControl | PauseRouter | PauseServer | PauseIndexer => {
+            PauseServer => {
+                let pid = self.fleet.victim(fault, aim).pid()?;
+                let avoided = async { tokio::join!(self.until_served(cell..=cell), sleep(STUCK_FOR)).0 };
+                return stand_still(&[pid], avoided).await?.map(|()| name);
+            }
+            PauseControl | PauseRouter | PauseIndexer => {
                 return stand_still(&[self.fleet.victim(fault, aim).pid()?], sleep(STUCK_FOR)).await.map(|()| name);
             }
             PauseLakewriter => return self.usurp(cell).await.map(|()| name),

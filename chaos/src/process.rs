@@ -147,7 +147,7 @@ impl Process {
     }
 
     /// Starts it if it was stopped on purpose, and waits until it listens. One that ended by itself is a failure.
-    pub(crate) async fn start(&mut self) -> Result<()> {
+    pub async fn start(&mut self) -> Result<()> {
         let child = match &mut self.child {
             Some(child) => child,
             None => {
@@ -195,7 +195,12 @@ impl Process {
         Ok(())
     }
 
-    pub(crate) async fn restart(&mut self) -> Result<reqwest::Response> {
+    /// From its next start on.
+    pub fn set(&mut self, name: &'static str, value: &str) {
+        self.env.push((name, value.to_owned()));
+    }
+
+    pub async fn restart(&mut self) -> Result<reqwest::Response> {
         self.stop().await?;
         self.start().await?;
         self.ready().await

@@ -1,6 +1,6 @@
 //! What every scenario is played on: the fleet under its workload, a tenant that can be moved, and the recovery.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -130,9 +130,13 @@ impl Stage {
         self.recorder.history().excuses.push(Excuse { scenario, paths, files_only, began, ended: Time::MAX });
     }
 
-    /// Mends everything, and ends the excuses once each tenant is served by each router and server.
     pub async fn recover(&mut self) -> Result<()> {
         self.fleet.mend().await?;
+        self.end_excuses().await
+    }
+
+    /// Once a move is past its cut-over, and each tenant is served.
+    pub async fn end_excuses(&self) -> Result<()> {
         if self.is_moving() && self.recorder.history().excuses.iter().any(|excuse| excuse.ended == Time::MAX) {
             until("the move", async || {
                 let moving = self.fleet.operator.tenant(&self.tenants[MOVER].name).await?.moving;
@@ -141,14 +145,23 @@ impl Stage {
             })
             .await?;
         }
-        for (tenant, router) in paths() {
-            let client =
-                self.fleet.operator.at(&self.fleet.routers[router].url()).with_token(&self.tenants[tenant].reader);
-            let served = async || Ok(futures::future::try_join_all([(); 4].map(|()| client.me())).await?);
-            until(&format!("tenant {tenant} to be served"), served).await?;
-        }
+        self.until_served(0..=MOVER).await?;
         let now = self.recorder.now();
         self.recorder.history().excuses.iter_mut().for_each(|excuse| excuse.ended = excuse.ended.min(now));
+        Ok(())
+    }
+
+    /// Through each router, and several times at once, so that each server has its turn.
+    pub async fn until_served(&self, tenants: RangeInclusive<usize>) -> Result<()> {
+        for (tenant, router) in paths().filter(|(tenant, _)| tenants.contains(tenant)) {
+            let client =
+                self.fleet.operator.at(&self.fleet.routers[router].url()).with_token(&self.tenants[tenant].reader);
+            let served = async || {
+                Ok(timeout(Duration::from_secs(3), futures::future::try_join_all([(); 4].map(|()| client.me())))
+                    .await??)
+            };
+            until(&format!("tenant {tenant} to be served"), served).await?;
+        }
         Ok(())
     }
 

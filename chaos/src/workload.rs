@@ -153,7 +153,7 @@ impl Worker {
             for serve in dreamer.next_reviews(&NextReviews { limit: Some(2), workarea: None }).await? {
                 serves.push((claim_of(&serve.memory)?, serve));
             }
-            Ok(Outcome::Served(Vec::new()))
+            Ok(Outcome::Served(serves.iter().map(|(claim, _)| *claim).collect()))
         };
         self.call(Act::Lease, lease).await;
         for (claim, serve) in serves {

@@ -1,6 +1,6 @@
 //! A control node's readiness and metrics.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use metrics::gauge;
 use oml_api::{control::MoveStep, service::Readiness};
@@ -19,7 +19,8 @@ impl Control {
         let (service, node) = (self.service.clone(), self.service.node.clone());
         readiness.when(move || {
             let now = node.metrics();
-            let is_level = now.last_applied.is_some_and(|applied| Some(applied.index + BEHIND) >= now.last_log_index);
+            let is_near = |applied: u64| applied + BEHIND >= node.leaders_commit.load(Relaxed);
+            let is_level = now.state.is_leader() || now.last_applied.is_some_and(|applied| is_near(applied.index));
             std::future::ready(match now.current_leader {
                 None => Err("It knows no leader.".to_owned()),
                 Some(_) if !is_level => Err("It is catching up.".to_owned()),

@@ -155,19 +155,30 @@ fn unreachable(what: &str) -> Refusal {
     Refusal::unavailable(format!("{what} cannot be reached. Try again."))
 }
 
+/// Counts a try when it is dropped, which it also is if its client gives up.
+struct Count<'a> {
+    cell: &'a str,
+    outcome: &'static str,
+}
+
+impl Drop for Count<'_> {
+    fn drop(&mut self) {
+        metrics::counter!("oml_router_forwarded_total", "cell" => self.cell.to_owned(), "outcome" => self.outcome)
+            .increment(1);
+    }
+}
+
 impl Call {
     /// The answer, or `None` if the request was never sent.
     async fn send(&self, upstream: &Upstream) -> Result<Option<Response>, Refusal> {
-        let answer = self.try_send(upstream).await;
-        let outcome = match &answer {
-            Ok(Some(answer)) if answer.status().is_server_error() => "failed",
-            Ok(Some(_)) => "answered",
-            Ok(None) => "unreachable",
-            Err(_) => "unanswered",
+        let mut count = Count { cell: upstream.name(), outcome: "unanswered" };
+        let answer = self.try_send(upstream).await?;
+        count.outcome = match &answer {
+            Some(answer) if answer.status().is_server_error() => "failed",
+            Some(_) => "answered",
+            None => "unreachable",
         };
-        metrics::counter!("oml_router_forwarded_total", "cell" => upstream.name().to_owned(), "outcome" => outcome)
-            .increment(1);
-        answer
+        Ok(answer)
     }
 
     async fn try_send(&self, upstream: &Upstream) -> Result<Option<Response>, Refusal> {

@@ -5,6 +5,7 @@ mod forward;
 mod headers;
 mod map;
 mod payload;
+mod replica;
 mod table;
 mod target;
 #[cfg(test)]
@@ -24,6 +25,9 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{forward::Router, map::Map, payload::Budget, upstream::Upstream};
+
+/// It takes as many requests as this many cells may have under way.
+const CELLS_STUCK: usize = 16;
 
 /// The settings of a router.
 pub struct Config {
@@ -88,7 +92,8 @@ pub async fn serve(config: Config, listener: TcpListener, shutdown: Cancellation
         tokio::task::spawn_blocking(move || Map::open(nodes, control_key, state_dir, requests_per_cell)).await??;
     let control = Arc::new(Upstream::new("(control)", &control_urls, requests_per_cell));
     let router = Arc::new(Router { map, control, hold, budget: Budget::default(), draining: shutdown.clone() });
-    let routes = observed(axum::Router::new().fallback(forward::handle), "router", None).with_state(router.clone());
+    let routes = observed(axum::Router::new().fallback(forward::handle), "router", CELLS_STUCK * requests_per_cell)
+        .with_state(router.clone());
     let asked = router.clone();
     readiness
         .when(move || std::future::ready(asked.map.table().is_whole.then_some(()).ok_or(forward::NO_MAP.to_owned())));

@@ -1,14 +1,30 @@
-//! Accepting connections, and stopping without failing a request.
+//! Accepting connections, letting go of those that stall, and stopping without failing a request.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{pin::pin, time::Duration};
 
-use axum::{Router, middleware::map_response, response::Response, serve::ListenerExt};
+use axum::{Router, middleware::map_response, response::Response};
 use http::{HeaderValue, header::CONNECTION};
-use tokio::{net::TcpListener, time::sleep};
-use tokio_util::sync::CancellationToken;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::tls::{TlsFiles, TlsListener};
+use super::tls::{Certificate, TlsFiles};
 
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
+/// For a request's head, and so also for an idle connection. Longer than clients and load balancers keep one.
+const HEAD_WITHIN: Duration = Duration::from_secs(620);
+/// For a peer that has vanished, or has stopped reading its answer.
+const SILENT_FOR: Duration = Duration::from_secs(120);
 /// How long open connections are still read once no new one is taken. A request can be on its way on one.
 const LAST_CALL: Duration = Duration::from_secs(1);
 /// How long requests under way may hold up a shutdown.
@@ -30,8 +46,8 @@ impl From<TcpListener> for Listener {
 impl Listener {
     /// Serves until `shutdown`, drains, and then finishes the requests under way.
     pub async fn serve(self, routes: Router, shutdown: CancellationToken) -> anyhow::Result<()> {
-        let Self { socket, tls, drain } = self;
-        let (closed, stopped, draining) = (CancellationToken::new(), CancellationToken::new(), shutdown.clone());
+        let Self { mut socket, tls, drain } = self;
+        let (mut certificate, draining) = (tls.map(Certificate::read).transpose()?, shutdown.clone());
         // A client that is told to close cannot send a request just as we do.
         let routes = routes.layer(map_response(move |mut response: Response| {
             if draining.is_cancelled() {
@@ -39,52 +55,57 @@ impl Listener {
             }
             async { response }
         }));
-        let (socket, stop) = (Closing(Some(socket), closed.clone()), stopped.clone().cancelled_owned());
-        let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let served = async {
-            match tls {
-                Some(files) => {
-                    axum::serve(TlsListener::new(socket, files)?, routes).with_graceful_shutdown(stop).await?
-                }
-                None => axum::serve(socket, routes).with_graceful_shutdown(stop).await?,
-            }
-            Ok(())
-        };
-        let overdue = async {
-            shutdown.cancelled().await;
-            sleep(drain).await;
-            closed.cancel();
-            sleep(drain.min(LAST_CALL)).await;
-            stopped.cancel();
-            sleep(FINISH_WITHIN).await;
-            tracing::warn!("some requests were cut off");
-        };
-        tokio::select! {
-            served = served => served,
-            () = overdue => Ok(()),
+        let (routes, connections, stop) = (routes.with_state(()), TaskTracker::new(), CancellationToken::new());
+        let (stopping, mut drained) = (
+            stop.clone().drop_guard(),
+            pin!(async {
+                shutdown.cancelled().await;
+                sleep(drain).await;
+            }),
+        );
+        loop {
+            // Unlike tokio's own, this waits out a lack of file descriptors.
+            let (stream, _) = tokio::select! {
+                accepted = axum::serve::Listener::accept(&mut socket) => accepted,
+                () = &mut drained => break,
+            };
+            connections.spawn(greet(
+                stream,
+                certificate.as_mut().map(Certificate::acceptor),
+                routes.clone(),
+                stop.child_token(),
+            ));
         }
+        drop(socket);
+        sleep(drain.min(LAST_CALL)).await;
+        drop(stopping);
+        connections.close();
+        if timeout(FINISH_WITHIN, connections.wait()).await.is_err() {
+            tracing::warn!("some requests were cut off");
+        }
+        Ok(())
     }
 }
 
-/// A socket that is closed when its token is cancelled, so that callers are refused and go elsewhere.
-struct Closing(Option<TcpListener>, CancellationToken);
-
-impl axum::serve::Listener for Closing {
-    type Io = tokio::net::TcpStream;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        if let Some(socket) = &mut self.0 {
-            tokio::select! {
-                biased;
-                accepted = axum::serve::Listener::accept(socket) => return accepted,
-                () = self.1.cancelled() => self.0 = None,
-            }
-        }
-        std::future::pending().await
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, stop: CancellationToken) {
+    let (socket, keepalive) = (SockRef::from(&stream), TcpKeepalive::new().with_time(SILENT_FOR / 2));
+    // These fail only on a connection that is gone already.
+    drop((socket.set_tcp_nodelay(true), socket.set_tcp_keepalive(&keepalive)));
+    #[cfg(target_os = "linux")]
+    drop(socket.set_tcp_user_timeout(Some(SILENT_FOR)));
+    let Some(tls) = tls else { return converse(stream, routes, stop).await };
+    if let Ok(Ok(stream)) = timeout(HANDSHAKE_WITHIN, tls.accept(stream)).await {
+        converse(stream, routes, stop).await;
     }
+}
 
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.as_ref().ok_or(io::ErrorKind::NotConnected)?.local_addr()
+/// A connection's errors are its client's affair.
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, stop: CancellationToken) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        drop(connection.await);
     }
 }

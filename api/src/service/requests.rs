@@ -1,6 +1,9 @@
 //! What happens around each request: its id, its span, its metrics, and a refusal if too many are under way.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
@@ -8,7 +11,7 @@ use axum::{
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use metrics::{counter, gauge, histogram};
 use oml_domain::Refusal;
 use opentelemetry::trace::Status;
@@ -21,6 +24,9 @@ use crate::{ApiKey, Problem};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
+/// A client that hangs up after this long has been failed.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 struct Door {
     listener: &'static str,
     most: usize,
@@ -28,12 +34,7 @@ struct Door {
 }
 
 /// Watches the routes that there are so far. With `most` requests under way, another gets 503 at once.
-pub fn observed<S: Clone + Send + Sync + 'static>(
-    routes: Router<S>,
-    listener: &'static str,
-    most: Option<usize>,
-) -> Router<S> {
-    let most = most.unwrap_or(Semaphore::MAX_PERMITS);
+pub fn observed<S: Clone + Send + Sync + 'static>(routes: Router<S>, listener: &'static str, most: usize) -> Router<S> {
     routes.layer(from_fn_with_state(Arc::new(Door { listener, most, room: Semaphore::new(most) }), observe))
 }
 
@@ -45,6 +46,26 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
         let id = format!("{:032x}", u128::from_le_bytes(crate::crypto::random()));
         id.try_into().expect("digits are a header's value")
     })
+}
+
+/// Counts a request when it is dropped, which it also is if its client gives up.
+struct Count<'a> {
+    listener: &'static str,
+    method: &'static str,
+    route: &'a str,
+    started: Instant,
+    status: Option<StatusCode>,
+}
+
+impl Drop for Count<'_> {
+    fn drop(&mut self) {
+        let (Self { listener, method, route, status, .. }, time) = (&*self, self.started.elapsed());
+        let status = status.map_or(if time > PATIENCE { 504 } else { 499 }, |status| status.as_u16());
+        let labels = [("listener", *listener), ("method", method), ("route", route), ("status", &status.to_string())]
+            .map(|(name, value)| metrics::Label::new(name, value.to_owned()));
+        histogram!("oml_request_seconds", labels[..3].to_vec()).record(time);
+        counter!("oml_requests_total", Vec::from(labels)).increment(1);
+    }
 }
 
 async fn observe(State(door): State<Arc<Door>>, mut request: Request, next: Next) -> Response {
@@ -70,6 +91,7 @@ async fn observe(State(door): State<Arc<Door>>, mut request: Request, next: Next
     traces::join(&span, request.headers_mut());
     request.headers_mut().insert(REQUEST_ID, id.clone());
 
+    let mut count = Count { listener, method, route, started, status: None };
     let under_way = || {
         gauge!("oml_requests_under_way", "listener" => listener).set((door.most - door.room.available_permits()) as f64)
     };
@@ -91,11 +113,7 @@ async fn observe(State(door): State<Arc<Door>>, mut request: Request, next: Next
         span.set_status(Status::error(""));
     }
     tracing::debug!(parent: &span, status = status.as_u16(), seconds, "answered");
-    let (route, status) = (route.to_owned(), status.as_str().to_owned());
-    histogram!("oml_request_seconds", "listener" => listener, "method" => method, "route" => route.clone())
-        .record(seconds);
-    counter!("oml_requests_total", "listener" => listener, "method" => method, "route" => route, "status" => status)
-        .increment(1);
+    count.status = Some(status);
     response.headers_mut().insert(REQUEST_ID, id);
     response
 }
@@ -119,7 +137,7 @@ mod tests {
         let routes = Router::new().route("/wait", get(wait)).route("/now", get(async || ()));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let client = Client::new(&format!("http://{}", listener.local_addr().unwrap()), "").unwrap();
-        tokio::spawn(axum::serve(listener, observed(routes, "test", Some(1))).into_future());
+        tokio::spawn(axum::serve(listener, observed(routes, "test", 1)).into_future());
 
         let call = |path| Client::send(client.request(Method::GET, path));
         let waiting = tokio::spawn(call("/wait"));

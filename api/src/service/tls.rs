@@ -1,21 +1,18 @@
-//! Serving HTTPS. Handshakes run apart from the accepting, so a slow client holds up no other.
+//! The certificate with which a service speaks HTTPS.
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
-use axum::serve::Listener;
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tokio::{
-    net::TcpStream,
-    task::JoinSet,
-    time::{Instant, timeout},
-};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_rustls::TlsAcceptor;
 
-const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 const READ_EVERY: Duration = Duration::from_secs(60);
 
 /// The settings of a service that can serve HTTPS.
@@ -59,20 +56,19 @@ impl TlsFiles {
     }
 }
 
-pub struct TlsListener<L> {
-    listener: L,
+/// What was last read from the files.
+pub(super) struct Certificate {
     files: TlsFiles,
     acceptor: TlsAcceptor,
     read_at: Instant,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
-impl<L> TlsListener<L> {
-    pub fn new(listener: L, files: TlsFiles) -> anyhow::Result<Self> {
-        Ok(Self { listener, acceptor: files.read()?, files, read_at: Instant::now(), handshakes: JoinSet::new() })
+impl Certificate {
+    pub fn read(files: TlsFiles) -> anyhow::Result<Self> {
+        Ok(Self { acceptor: files.read()?, files, read_at: Instant::now() })
     }
 
-    fn greet(&mut self, stream: TcpStream, address: SocketAddr) {
+    pub fn acceptor(&mut self) -> TlsAcceptor {
         if self.read_at.elapsed() > READ_EVERY {
             self.read_at = Instant::now();
             match self.files.read() {
@@ -80,29 +76,6 @@ impl<L> TlsListener<L> {
                 Err(error) => tracing::warn!("keeping the earlier certificate: {error:#}"),
             }
         }
-        let acceptor = self.acceptor.clone();
-        self.handshakes.spawn(async move {
-            Some((timeout(HANDSHAKE_WITHIN, acceptor.accept(stream)).await.ok()?.ok()?, address))
-        });
-    }
-}
-
-impl<L: Listener<Io = TcpStream, Addr = SocketAddr>> Listener for TlsListener<L> {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, address) = Listener::accept(&mut self.listener) => self.greet(stream, address),
-                Some(ended) = self.handshakes.join_next() => if let Ok(Some(ready)) = ended {
-                    return ready;
-                },
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
+        self.acceptor.clone()
     }
 }

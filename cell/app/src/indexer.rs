@@ -77,6 +77,7 @@ impl Indexer {
             }
         }
         metrics::counter!("oml_indexer_passages_total").increment(embedded as u64);
+        metrics::counter!("oml_indexer_rounds_total").increment(1);
         Ok(embedded)
     }
 

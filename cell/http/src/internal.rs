@@ -56,8 +56,7 @@ pub fn internal(cell: Arc<Cell>, cluster_token: &str) -> Router {
         .route(VECTORS_PATH, post(vectors))
         .route(OBJECT_PATH, post(object))
         .route_layer(authenticate);
-    with_fallbacks(observed(routes, "internal", Some(MOST_REQUESTS)).route("/healthz", get(async || "ok")))
-        .with_state(cell)
+    with_fallbacks(observed(routes, "internal", MOST_REQUESTS).route("/healthz", get(async || "ok"))).with_state(cell)
 }
 
 async fn obey(State(cell): Here, Body(order): Body<Signed<Order>>) -> Answer<Report> {

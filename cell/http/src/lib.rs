@@ -21,5 +21,5 @@ pub fn public(cell: Arc<Cell>, origins: Vec<String>, most_requests: usize) -> Ro
     let routes = Router::from(routes::all())
         .route("/v1/openapi.json", get(async || ([(http::header::CONTENT_TYPE, "application/json")], document)))
         .route("/mcp", mcp::endpoint(origins));
-    observed(with_fallbacks(routes), "public", Some(most_requests)).with_state(cell)
+    observed(with_fallbacks(routes), "public", most_requests).with_state(cell)
 }

@@ -38,6 +38,7 @@ pub const UNHURRIED: &str =
     set local datestyle = 'iso'";
 
 const PATIENCE: Duration = Duration::from_secs(5);
+const SILENT_FOR: Duration = Duration::from_secs(30);
 
 /// How to reach the database.
 #[derive(Clone)]
@@ -53,6 +54,10 @@ impl Database {
             url.parse().map_err(|error| Error::broken(format_args!("bad database URL: {}", describe(&error))))?;
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(PATIENCE);
+        }
+        // A failover can leave a connection with no reset, and the kernel would wait on it for hours.
+        if config.get_tcp_user_timeout().is_none() && config.get_keepalives_interval().is_none() {
+            config.tcp_user_timeout(SILENT_FOR).keepalives_idle(SILENT_FOR / 3).keepalives_interval(SILENT_FOR / 6);
         }
         let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()

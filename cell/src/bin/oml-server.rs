@@ -96,7 +96,7 @@ async fn serve(
         let server = Server::open(settings, model.load().await?, Arc::new(SystemClock)).await?;
         let (public, internal) = (bind(listen).await?, bind(internal_listen).await?);
         tracing::info!(public = %public.local_addr()?, internal = %internal.local_addr()?, "serving");
-        server.report_to(&service.readiness);
+        server.report_to(&service.readiness).await?;
         let [public, internal] = [public, internal].map(|socket| Listener { socket, tls: tls.clone(), drain });
         server.serve(public, internal, service.shutdown.clone()).await
     });

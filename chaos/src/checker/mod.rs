@@ -26,6 +26,8 @@ pub enum Rule {
     HealthyTenantFailed,
     WrongAnswer,
     BadLog,
+    /// So little worked that the other rules say nothing.
+    TooLittleDone,
 }
 
 pub struct Violation {
@@ -83,6 +85,7 @@ pub fn check(history: &History) -> Vec<Violation> {
     for (tenant, ending) in history.endings.iter().enumerate() {
         checker.memories(tenant, ending);
         checker.journal(tenant, ending);
+        checker.liveness(tenant);
     }
     for (tenant, at) in &history.shared {
         checker.demand(false, Rule::NotOneOwner, || format!("two cells served tenant {tenant} at {at} ms"));
@@ -153,7 +156,7 @@ impl Checker<'_> {
                 for claim in claims {
                     let (life, told) = (self.life(*claim), || format!("{claim:?} in {call:?}"));
                     self.demand(claim.tenant == call.tenant, Rule::CrossedTenants, told);
-                    self.demand(life.approve.tried <= call.ended, Rule::ServedHeld, told);
+                    self.demand(call.act == Act::Lease || life.approve.tried <= call.ended, Rule::ServedHeld, told);
                     self.demand(life.erase.acknowledged >= call.began, Rule::ServedErased, told);
                 }
                 if let Act::Read(claim) = call.act
@@ -165,6 +168,19 @@ impl Checker<'_> {
                 }
             }
         }
+    }
+
+    fn liveness(&mut self, tenant: usize) {
+        let calls = self.history.calls.iter().filter(|call| call.tenant == tenant);
+        let fruitful = calls.filter(|call| matches!(&call.outcome, Outcome::Served(claims) if !claims.is_empty()));
+        let (reads, searches) = (
+            fruitful.clone().any(|call| matches!(call.act, Act::Read(_))),
+            fruitful.clone().any(|call| call.act == Act::Search),
+        );
+        let erasures = self.lives.values().any(|life| life.erase.was_acknowledged());
+        self.demand(reads && searches && erasures, Rule::TooLittleDone, || {
+            format!("tenant {tenant}: read {reads}, found {searches}, erased {erasures}")
+        });
     }
 
     fn memories(&mut self, tenant: usize, Ending { memories, .. }: &Ending) {

@@ -60,6 +60,11 @@ fn sound() -> History {
         began: 50,
         ended: 60,
     });
+    for claim in [PROMOTED, FOREIGN] {
+        for act in [Act::Read(claim), Act::Search] {
+            call(&mut history, claim.tenant, 80, act, Outcome::Served(vec![claim]));
+        }
+    }
     history.heads.insert((0, 2, Digest([2; 32])));
     history
 }
@@ -90,7 +95,9 @@ fn what_overlaps_an_act_or_a_fault_may_go_either_way() {
 #[test]
 fn each_planted_violation_is_found_and_no_other() {
     type Plant = fn(&mut History);
-    let plants: [(Rule, Plant); 28] = [
+    let plants: [(Rule, Plant); 30] = [
+        (TooLittleDone, |history| drop(history.calls.pop())),
+        (CrossedTenants, |history| read(history, 15, Act::Lease, &[HELD, FOREIGN])),
         (Lost, |history| drop(history.endings[0].memories.remove(1))),
         (Lost, |history| history.endings[0].memories[0].state = Held),
         (Lost, |history| history.endings[0].memories[3].state = Held),

@@ -2,14 +2,12 @@
 
 use std::{
     collections::HashMap,
-    os::unix::fs::PermissionsExt,
-    path::Path,
     sync::{Arc, Mutex},
 };
 
 use axum::{Router, body::Bytes, routing::post};
 use oml_api::{Client, ClientError};
-use oml_chaos::{Fleet, Process, Setup, until};
+use oml_chaos::{Process, until};
 use opentelemetry_proto::tonic::{collector::trace::v1::ExportTraceServiceRequest, trace::v1::Span};
 use prost::Message;
 use reqwest::Method;
@@ -40,14 +38,12 @@ async fn every_service_can_be_watched_and_tells_no_secret() {
     let collect = Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().unwrap().push(body)));
     tokio::spawn(axum::serve(collector, collect).into_future());
 
-    let (folder, programs) = (tempfile::tempdir().unwrap(), Path::new(crate::CHAOS).parent().unwrap().to_owned());
-    std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o755)).unwrap();
     let env = vec![
         ("OML_LOG", "trace".to_owned()),
         ("OML_OTLP_ENDPOINT", endpoint),
         ("OTEL_BSP_SCHEDULE_DELAY", "200".to_owned()),
     ];
-    let mut fleet = Fleet::start(Setup { folder: folder.path().to_owned(), programs, env }).await.unwrap();
+    let (folder, mut fleet) = crate::start(env).await.unwrap();
 
     let call = async |key: &Value, path: &str, body: Value| {
         fleet.operator.with_token(key.as_str().unwrap()).post::<Value>(path, &body).await

@@ -41,12 +41,13 @@
     description: See the indexer and the embedder.
 - alert: OmlIndexerStalled
   expr: >-
-    max(oml_indexer_waiting_tenants{ {{- $scope }}}) > 0
-    unless sum(rate(oml_indexer_passages_total{ {{- $scope }}}[10m])) > 0
+    (max(oml_indexer_waiting_tenants{ {{- $scope }}}) > 0
+    unless sum(rate(oml_indexer_passages_total{ {{- $scope }}}[10m])) > 0)
+    or sum(rate(oml_indexer_rounds_total{ {{- $scope }}}[10m])) == 0
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: Passages wait, and none is embedded.
+    summary: The indexer stands still, or embeds none of the passages that wait.
     description: New memories are found by their words alone. See the indexer's log, its root key and its embedder.
 {{- if .Values.lakewriter.replicas }}
 - alert: OmlLakeStalled

@@ -6,6 +6,8 @@ use anyhow::{Context as _, Result, anyhow};
 use oml_domain::Name;
 use serde::{Deserialize, Serialize};
 
+use crate::dev::Manifest;
+
 /// The context that always exists and is never saved: the local `oml dev`.
 pub const DEV: &str = "dev";
 
@@ -13,6 +15,8 @@ pub const DEV: &str = "dev";
 pub struct Context {
     pub url: String,
     pub key: String,
+    /// Whether it is for the local `oml dev`, which it then follows to another port.
+    pub is_dev: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +36,14 @@ fn folder() -> Option<PathBuf> {
 
 impl Contexts {
     pub fn load() -> Result<Self> {
+        let mut contexts = Self::read()?;
+        for context in contexts.saved.values_mut().filter(|context| context.is_dev) {
+            Manifest::find()?.into_iter().for_each(|manifest| context.url = manifest.url);
+        }
+        Ok(contexts)
+    }
+
+    fn read() -> Result<Self> {
         let Some(path) = folder().map(|folder| folder.join(FILE)) else { return Ok(Self::default()) };
         match fs::read(&path) {
             // Serde's message could quote a key.

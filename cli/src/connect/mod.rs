@@ -66,7 +66,7 @@ pub struct Connection {
 impl Connection {
     /// A client, and the key that it sends.
     pub fn open(&self, needed: Role) -> Result<(Client, ApiKey)> {
-        let (Context { url, key }, source) = match &self.key {
+        let (Context { url, key, .. }, source) = match &self.key {
             Some(key) => (self.given(key)?, "--key or OML_KEY".to_owned()),
             None => self.of_repository(needed)?.map_or_else(|| self.found(needed), Ok)?,
         };
@@ -99,7 +99,7 @@ impl Connection {
             "--key or OML_KEY does not hold a whole API key (`oml_…`). For the key of a memory, use --memory-key."
         );
         let url = self.server()?.context(NO_SERVER)?;
-        Ok(Context { url, key: key.to_owned() })
+        Ok(Context { url, key: key.to_owned(), is_dev: false })
     }
 
     /// In a repository, one reads and writes as its agents do, unless another key or server is chosen.
@@ -158,7 +158,7 @@ impl Connection {
             Role::Admin => keys.admin,
             Role::Operator => keys.operator,
         };
-        Ok((Context { url, key }, format!("`oml dev`, as {role}")))
+        Ok((Context { url, key, is_dev: true }, format!("`oml dev`, as {role}")))
     }
 
     /// The saved context that is asked for or current, unless that is `oml dev`.

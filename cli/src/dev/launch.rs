@@ -48,7 +48,9 @@ pub(super) fn remember(folder: &Path) -> Result<()> {
 }
 
 async fn is_up() -> Result<bool> {
-    let Some(Manifest { url, .. }) = Manifest::find()? else { return Ok(false) };
+    // Something else may have its port by now.
+    let is_running = |manifest: &Manifest| Path::new("/proc").join(manifest.pid.to_string()).exists();
+    let Some(Manifest { url, .. }) = Manifest::find()?.filter(is_running) else { return Ok(false) };
     Ok(!Client::new(&url, "")?
         .request(reqwest::Method::GET, "/healthz")
         .send()

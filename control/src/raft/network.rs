@@ -3,7 +3,10 @@
 //! Each call names the node that it is for. A node that has lost its disk has a new id, so it refuses the calls to
 //! its former self, and cannot take back a vote or an entry that it once gave its word on.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -188,7 +191,9 @@ async fn answer(
     }
     match call.as_str() {
         "append" => {
-            reply(raft.append_entries(from_json(line)?).await.map(|answer| answer.map_err(StreamAppendError::from)))
+            let request: AppendEntriesRequest<Types> = from_json(line)?;
+            request.leader_commit.iter().for_each(|commit| node.leaders_commit.store(commit.index, Relaxed));
+            reply(raft.append_entries(request).await.map(|answer| answer.map_err(StreamAppendError::from)))
         }
         "vote" => reply(raft.vote(from_json(line)?).await),
         "pre-vote" => reply(raft.pre_vote(from_json(line)?).await),

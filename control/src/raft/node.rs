@@ -3,7 +3,7 @@
 use std::{
     fmt::Display,
     path::Path,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU64},
     time::{Duration, SystemTime},
 };
 
@@ -30,6 +30,8 @@ pub struct Node {
     writing: Mutex<()>,
     /// Held through a change of members, which takes several entries.
     pub(super) reshaping: Mutex<()>,
+    /// How far the leader had committed when it last called.
+    pub leaders_commit: AtomicU64,
 }
 
 impl Node {
@@ -38,7 +40,15 @@ impl Node {
         let (machine, network) = (Machine::new(store.clone()), Network::new(control_secret)?);
         let (applied, config) = (machine.subscribe(), Arc::new(super::config()?));
         let raft = Raft::new(store.node_id().await?, config, network.clone(), Log(store.clone()), machine).await?;
-        Ok(Self { raft, network, store, applied, writing: Mutex::default(), reshaping: Mutex::default() })
+        Ok(Self {
+            raft,
+            network,
+            store,
+            applied,
+            writing: Mutex::default(),
+            reshaping: Mutex::default(),
+            leaders_commit: u64::MAX.into(),
+        })
     }
 
     pub fn metrics(&self) -> RaftMetrics<Types> {

@@ -58,7 +58,7 @@ pub fn all(service: Arc<Service>) -> Router {
         .route_layer(to_leader())
         .route(CONTROL_PATH, get(members::status));
     // Raft's calls and the routers' polls are never turned away, and would drown the operators' in every figure.
-    let routes = observed(routes, "control", Some(MOST_REQUESTS))
+    let routes = observed(routes, "control", MOST_REQUESTS)
         .route(MAP_PATH, get(map::changes).route_layer(to_leader()))
         .route("/healthz", get(async || Json(json!({"status": "ok"}))));
     let raft = service.node.routes();

@@ -9,7 +9,7 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use oml_domain::TenantId;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use uuid::Uuid;
 
@@ -46,7 +46,12 @@ pub struct Lakewriter {
 }
 
 async fn lease(source: Arc<dyn LakeSource>, holder: Uuid) -> Option<i64> {
-    source.lease(holder, LEASE).await.inspect_err(|error| tracing::debug!(%error, "no lease")).ok().flatten()
+    timeout(LEASE, source.lease(holder, LEASE))
+        .await
+        .ok()?
+        .inspect_err(|error| tracing::debug!(%error, "no lease"))
+        .ok()
+        .flatten()
 }
 
 impl Lakewriter {
@@ -90,7 +95,7 @@ impl Lakewriter {
                     _ = renew => tracing::warn!("the lease is lost"),
                     () = shutdown.cancelled() => {}
                 }
-                source.lease(holder, Duration::ZERO).await.ok();
+                timeout(LEASE, source.lease(holder, Duration::ZERO)).await.ok();
             }
             shutdown.run_until_cancelled(sleep(COMMIT_EVERY)).await;
         }

@@ -35,7 +35,10 @@ pub async fn examine(client: &Client, report: &mut Report) -> Result<()> {
         report.warning(what, "The lakewriter's log names them. The journal has them whole.");
     }
     let moves = async {
-        while client.status().await?.index_pending == status.index_pending {
+        let mut before = status.index_pending;
+        while let now = client.status().await?.index_pending
+            && now >= std::mem::replace(&mut before, now)
+        {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
         anyhow::Ok(())

@@ -5,8 +5,12 @@ mod edit;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use oml_api::{ApiKey, Client, ClientError, keys::NewKey, workareas::NewWorkarea};
+use anyhow::{Context as _, Result, bail, ensure};
+use oml_api::{
+    ApiKey, Client, ClientError,
+    keys::NewKey,
+    workareas::{NewWorkarea, Workarea},
+};
 use oml_domain::{Name, PolicyChange};
 use serde_json::json;
 
@@ -17,7 +21,8 @@ use crate::{
         Role,
         contexts::{Context, Contexts},
     },
-    dev, out,
+    dev::{self, Manifest},
+    out,
 };
 
 #[derive(clap::Args)]
@@ -44,8 +49,18 @@ pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Resul
         is_admin || me.key.role == oml_domain::Role::Writer,
         "This needs an admin's key, or the agent's own writer key."
     );
-    let workarea = workarea.or(me.home.filter(|_| !is_admin)).map_or_else(|| name_of(root), Ok)?;
+    let (mut contexts, named) = (Contexts::load()?, workarea.or(me.home.filter(|_| !is_admin)));
+    let workarea = named.clone().map_or_else(|| name_of(root), Ok)?;
     let context: Name = format!("{:.56}-agent", workarea.as_str()).parse()?;
+    let is_namesake = |(other, its): &(&PathBuf, &Name)| **its == context && *other != root && other.exists();
+    if let Some((other, _)) = contexts
+        .repositories
+        .iter()
+        .find(is_namesake)
+        .filter(|_| named.is_none() && !contexts.repositories.contains_key(root))
+    {
+        bail!("{} uses the workarea `{workarea}`. Give --workarea: that one to share it, or another.", other.display());
+    }
 
     if clients.is_empty() {
         clients = Agent::found_in(root);
@@ -54,8 +69,7 @@ pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Resul
     let program = dev::program()?;
     let edits = clients.iter().map(|agent| agent.edits(root, &program, &context)).collect::<Result<Vec<_>>>()?;
 
-    prepare(&client, &workarea, solo).await?;
-    let mut contexts = Contexts::load()?;
+    let solo = prepare(&client, &workarea, solo, is_admin).await?.policy.self_sign;
     find_key(&client, (!is_admin).then_some(&key), &workarea, &context, &mut contexts).await?;
     contexts.repositories.insert(root.to_owned(), context.clone());
     contexts.save()?;
@@ -79,16 +93,27 @@ fn name_of(root: &Path) -> Result<Name> {
         .context("This folder's name makes no workarea's. Give --workarea.")
 }
 
-async fn prepare(client: &Client, workarea: &Name, solo: bool) -> Result<()> {
+async fn prepare(client: &Client, workarea: &Name, solo: bool, is_admin: bool) -> Result<Workarea> {
     let policy = PolicyChange { self_sign: solo.then_some(true), ..PolicyChange::default() };
-    match client.workarea(workarea).await {
-        Ok(found) if solo && !found.policy.self_sign => drop(client.set_policy(workarea, &policy).await?),
-        Err(ClientError::Refused(problem)) if problem.status == 404 => {
-            client.create_workarea(&NewWorkarea { policy, ..NewWorkarea::new(workarea.clone(), None) }).await?;
+    Ok(match client.workarea(workarea).await {
+        Ok(found) if solo && !found.policy.self_sign => client.set_policy(workarea, &policy).await?,
+        Err(ClientError::Refused(problem)) if problem.status == 404 && is_admin => {
+            client.create_workarea(&NewWorkarea { policy, ..NewWorkarea::new(workarea.clone(), None) }).await?
         }
-        found => drop(found?),
-    }
-    Ok(())
+        Err(ClientError::Refused(problem)) if problem.status == 404 => {
+            let reached = client
+                .workareas(&Default::default())
+                .await?
+                .items
+                .into_iter()
+                .filter(|area| area.name.as_str() != "root");
+            bail!(
+                "This key reaches no workarea `{workarea}`. Add --workarea, with one of: {}.",
+                out::joined(reached.map(|area| area.name))
+            );
+        }
+        found => found?,
+    })
 }
 
 /// Keeps a key that is saved already and still works. It never overwrites one that works elsewhere.
@@ -99,7 +124,7 @@ async fn find_key(
     name: &Name,
     contexts: &mut Contexts,
 ) -> Result<()> {
-    if let Some(Context { url, key }) = contexts.saved.get(name) {
+    if let Some(Context { url, key, .. }) = contexts.saved.get(name) {
         let elsewhere =
             || format!("The context `{name}` is for another server or tenant. Remove it, or give another --workarea.");
         ensure!(url == client.url(), elsewhere());
@@ -116,6 +141,7 @@ async fn find_key(
             issued.secret.context("The key came without its secret.")?
         }
     };
-    contexts.saved.insert(name.clone(), Context { url: client.url().to_owned(), key });
+    let is_dev = Manifest::find()?.is_some_and(|manifest| manifest.url == client.url());
+    contexts.saved.insert(name.clone(), Context { url: client.url().to_owned(), key, is_dev });
     Ok(())
 }

@@ -62,6 +62,9 @@ async fn init_sets_up_each_client_keeps_what_was_there_and_leaves_no_key() {
         assert!(text.contains(kept) && text.contains("my-shop-agent"), "{text}");
     }
 
+    shell.write("b/my-shop/.git/HEAD", "");
+    assert!(shell.sh("b/my-shop", "oml init --as admin", "").err.contains("Give --workarea"));
+
     shell.call_tool("My Shop", "learn", json!({"text": "Run the tests first."}));
     for (file, command, answer) in [
         (".claude/settings.json", "/hooks/SessionStart/1/hooks/0/command", "/hookSpecificOutput/additionalContext"),

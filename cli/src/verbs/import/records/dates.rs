@@ -1,7 +1,7 @@
 //! Dates as people and programs spell them. One with no zone is in UTC.
 
 use anyhow::{Context, Result, bail};
-use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime};
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime};
 use oml_domain::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -80,9 +80,13 @@ fn read(text: &str, formats: &[&str]) -> Option<Timestamp> {
     })
 }
 
-/// In seconds or milliseconds, from 1973 on. A smaller number is more likely a spreadsheet's count of days.
+/// In seconds or milliseconds, from 2001 to 2096. Other numbers are more likely a count of days, or a date's digits.
 fn since_1970(text: &str) -> Option<Timestamp> {
-    let number = text.trim().parse::<f64>().ok().filter(|number| (1e8..1e14).contains(number))?;
+    let number = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| [1e9..4e9, 1e12..4e12].iter().any(|range| range.contains(number)))?;
     let micros = (number * if number < 1e11 { 1e6 } else { 1e3 }).round() as i64;
-    DateTime::from_timestamp_micros(micros).map(|_| Timestamp::from_micros(micros))
+    Some(Timestamp::from_micros(micros))
 }

@@ -9,8 +9,6 @@ use super::{Lines, Row};
 
 /// The fields under which a document lists its records.
 const LISTS: [&str; 5] = ["results", "items", "memories", "entities", "relations"];
-/// An object with one of these is a record, even if it has a list of `entities`.
-const OF_A_RECORD: [&str; 3] = ["text", "memory", "value"];
 
 pub fn rows(text: &str) -> Result<Vec<Row>> {
     let filled = || text.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -39,11 +37,15 @@ fn within(json: &str) -> Vec<&str> {
         Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
     }
     let fields: HashMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-    let named =
-        |names: &'static [&str]| fields.iter().filter(move |(name, _)| names.contains(&name.to_lowercase().as_str()));
-    let lists: Vec<_> = named(&LISTS).filter_map(|(_, list)| listed(list.get())).collect();
-    if lists.is_empty() || named(&OF_A_RECORD).next().is_some() {
-        return listed(json).unwrap_or_else(|| vec![json]);
-    }
-    lists.concat()
+    let named = || {
+        fields.iter().map(|(name, list)| (name.to_lowercase(), list)).filter(|(name, _)| LISTS.contains(&name.as_str()))
+    };
+    let lists: Vec<_> = named().filter_map(|(_, list)| listed(list.get())).collect();
+    // A record can have such a list too, but then it has other fields beside, and no records in the list.
+    let is_wrapper = !lists.is_empty()
+        && !fields.keys().any(|name| ["text", "memory", "value"].contains(&name.to_lowercase().as_str()))
+        && (lists.len() == fields.len()
+            || lists.iter().flatten().any(|item| item.starts_with('{'))
+            || named().any(|(name, _)| name == "results"));
+    if is_wrapper { lists.concat() } else { listed(json).unwrap_or_else(|| vec![json]) }
 }

@@ -79,9 +79,10 @@ fn read(bytes: &[u8], format: Format, dates: Option<DateOrder>) -> Result<Vec<(u
     // Two versions under one key would replace each other again on every run.
     let mut last = HashMap::new();
     for (line, claim) in claims.iter_mut().rev() {
-        if let Ok(NewMemory { key: Some(key), subject, text, .. }) = claim
-            && let (later, its_text) = last.entry((key.clone(), subject.clone())).or_insert((*line, text.clone()))
-            && its_text != text
+        if let Ok(this @ NewMemory { key: Some(key), subject, .. }) = &*claim
+            && let whole = serde_json::to_string(this)?
+            && let (later, kept) = last.entry((key.clone(), subject.clone())).or_insert((*line, whole.clone()))
+            && *kept != whole
         {
             *claim = Err(anyhow!("Line {later} has the same key, and replaces it."));
         }

@@ -30,6 +30,11 @@ pub fn rows(text: &str) -> Result<Vec<Row>> {
     });
     let (delimiter, names) =
         found.context("No row at its top has a column `text`. Give the column of the memories that name.")?;
+    let next = text[start..].lines().find(|line| !line.trim().is_empty());
+    ensure!(
+        names.len() > 1 || next.and_then(header).is_none(),
+        "Two rows at its top could be the header. Remove the first."
+    );
     let names: Vec<_> = names.iter().map(|name| name.trim().trim_matches('"')).collect();
     for (at, name) in names.iter().enumerate() {
         ensure!(
@@ -44,7 +49,8 @@ pub fn rows(text: &str) -> Result<Vec<Row>> {
         let to = start + usize::try_from(reader.position().byte())?;
         let written = text[std::mem::replace(&mut from, to)..to].trim_start_matches('\n');
         // A spreadsheet saves an empty row of one column as delimiters too.
-        if !record.iter().all(|cell| cell.trim_matches([' ', '\t', ',', ';']).is_empty()) {
+        if !written.starts_with("```") && !record.iter().all(|cell| cell.trim_matches([' ', '\t', ',', ';']).is_empty())
+        {
             rows.push((lines.line_at(to - written.len()), fields(&names, &record, written)));
         }
     }
@@ -56,6 +62,12 @@ fn fields(names: &[&str], record: &StringRecord, written: &str) -> Result<Map<St
     if more_lines > 0 && written.matches('"').count() % 2 == 1 {
         bail!("A quote here is not closed, and takes in the next {more_lines} lines.");
     }
+    // The reader drops the quotes of `"Ship it" she said`.
+    let is_as_written = |cell: &str| written.contains(cell) || written.contains(&cell.replace('"', "\"\""));
+    ensure!(
+        record.iter().map(str::trim).all(is_as_written),
+        "A cell goes on after its closing quote. Quote all of it, and double the quotes inside."
+    );
     let mut fields = Map::new();
     for (at, cell) in record.iter().map(str::trim).enumerate().filter(|(_, cell)| !cell.is_empty()) {
         let name = match names.get(at) {

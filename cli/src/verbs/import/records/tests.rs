@@ -66,6 +66,15 @@ fn a_bad_row_is_refused_by_its_line_and_the_rest_is_kept() {
         "{rows:#?}"
     );
 
+    for (file, format) in [
+        ("text,date\nA,202603141030\n", Table),
+        ("```csv\ntext\n\"Ship it\" she said\n```\n", Table),
+        (r#"{"content": "A", "entities": []}"#, Json),
+        (r#"[{"text": "A", "key": "k", "tags": ["a"]}, {"text": "A", "key": "k"}]"#, Json),
+    ] {
+        assert_eq!(outcome(file, format).iter().filter(|row| row.is_string()).count(), 1, "{file}");
+    }
+    assert!(failure("Text\nid,text\n1,A\n", Table).contains("Two rows"));
     assert!(failure("note\nA\n", Table).contains("column `text`"));
     assert!(failure("text,Text\nA,B\n", Table).contains("two columns"));
     assert!(failure(b"text\nCaf\xe9\n", Table).contains("UTF-8"));

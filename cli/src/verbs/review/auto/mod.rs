@@ -95,11 +95,12 @@ pub async fn run(app: &App, client: &Client, args: Args) -> Result<()> {
         {
             leased.extend(serves.iter().map(|serve| serve.serve_id));
             serves.retain(|serve| seen.insert(serve.memory.id));
+            let mut failure = Ok(());
             for (serve, ruling) in serves
                 .iter()
                 .zip(stream::iter(&serves).map(|serve| crew.rule(serve)).buffered(jobs).collect::<Vec<_>>().await)
             {
-                let ruling = ruling?;
+                let Ok(ruling) = ruling.map_err(|error| failure = Err(error)) else { continue };
                 if ruling.decision.is_some() && !args.dry_run {
                     leased.remove(&serve.serve_id);
                 }
@@ -113,6 +114,7 @@ pub async fn run(app: &App, client: &Client, args: Args) -> Result<()> {
                 }
                 rulings.push(ruling);
             }
+            failure?;
         }
         anyhow::Ok(())
     };
@@ -121,6 +123,9 @@ pub async fn run(app: &App, client: &Client, args: Args) -> Result<()> {
         _ = tokio::signal::ctrl_c() => Ok(()),
     };
     super::release(client, &Vec::from_iter(leased)).await;
+    if rulings.is_empty() && outcome.is_err() {
+        return outcome;
+    }
     app.list(rulings, super::NOTHING, |rulings| {
         let [approved, rejected, left] = [Some(Decision::Approve), Some(Decision::Reject), None]
             .map(|decision| rulings.iter().filter(|ruling| ruling.decision == decision).count());

@@ -29,9 +29,10 @@ use self::{
 use super::NOTHING;
 use crate::{failure, out};
 
-/// An approval must follow the item's showing, and any earlier `a`, by this long. So neither typing ahead nor a key
-/// that is held down approves anything.
+/// An approval must follow the item's showing, and any earlier `a`, by this long, so that typing ahead approves nothing.
 const A_LOOK: Duration = Duration::from_millis(250);
+/// A key that is held down comes again within this.
+const REPEAT: Duration = Duration::from_millis(90);
 
 enum Step {
     Stay,
@@ -89,6 +90,10 @@ async fn sit(terminal: &mut DefaultTerminal, queue: &mut Queue<'_>) -> Result<()
                 Step::Stay => continue,
                 Step::Quit => return Ok(()),
                 Step::Go(to) => at = to,
+                Step::Decide(Decision::Approve, _) if event::poll(REPEAT)? => {
+                    since = Instant::now();
+                    continue;
+                }
                 Step::Decide(decision, reason) => match queue.decide(at, decision, reason).await {
                     Ok(outcome) => said = outcome,
                     Err(error) => {
@@ -120,29 +125,34 @@ fn react(view: &mut View, item: &Item, event: Event, since: &mut Instant) -> Ste
             code
         }
         Event::Paste(text) => {
-            view.reason.iter_mut().for_each(|reason| reason.push_str(&text));
+            view.asked.iter_mut().for_each(|(_, typed)| typed.push_str(&text));
             return Step::Stay;
         }
         _ => return Step::Stay,
     };
-    if let Some(reason) = &mut view.reason {
-        match key {
-            KeyCode::Char(typed) => reason.push(typed),
-            KeyCode::Backspace => _ = reason.pop(),
-            KeyCode::Esc => view.reason = None,
-            KeyCode::Enter if !reason.trim().is_empty() => return Step::Decide(Decision::Reject, view.reason.take()),
+    if let Some((decision, typed)) = &mut view.asked {
+        match (key, item) {
+            (KeyCode::Char(letter), _) => typed.push(letter),
+            (KeyCode::Backspace, _) => _ = typed.pop(),
+            (KeyCode::Esc, _) => view.asked = None,
+            (KeyCode::Enter, Item::Claim(..)) if typed.trim().is_empty() => {}
+            // Letters before it were meant for something else.
+            (KeyCode::Enter, Item::Proposal(..)) if *decision == Decision::Approve && !typed.is_empty() => {
+                view.asked = None
+            }
+            (KeyCode::Enter, _) => return Step::Decide(*decision, view.asked.take().map(|(_, typed)| typed)),
             _ => {}
         }
         return Step::Stay;
     }
-    let is_deliberate =
-        matches!(key, KeyCode::Char('a' | 'r')) && std::mem::replace(since, Instant::now()).elapsed() > A_LOOK;
+    let is_deliberate = key == KeyCode::Char('a') && std::mem::replace(since, Instant::now()).elapsed() > A_LOOK;
     match (key, item) {
         // Otherwise a claim could hide its poison below a screenful of blank lines.
         (KeyCode::Char('a'), _) if !view.is_read => view.top = view.unread(),
-        (KeyCode::Char('a'), _) if is_deliberate => return Step::Decide(Decision::Approve, None),
-        (KeyCode::Char('r'), Item::Claim(..)) => view.reason = Some(String::new()),
-        (KeyCode::Char('r'), Item::Proposal(..)) if is_deliberate => return Step::Decide(Decision::Reject, None),
+        (KeyCode::Char('a'), Item::Claim(..)) if is_deliberate => return Step::Decide(Decision::Approve, None),
+        // It can be an erasure.
+        (KeyCode::Char('a'), Item::Proposal(..)) => view.asked = Some((Decision::Approve, String::new())),
+        (KeyCode::Char('r'), _) => view.asked = Some((Decision::Reject, String::new())),
         (KeyCode::Char('s') | KeyCode::Right, _) => return Step::Go(view.at + 1),
         (KeyCode::Char('p') | KeyCode::Left, _) => return Step::Go(view.at.saturating_sub(1)),
         (KeyCode::Char('q'), _) => return Step::Quit,

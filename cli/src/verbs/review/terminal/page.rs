@@ -28,7 +28,8 @@ pub struct Page {
 
 /// Text with each hidden character spelled out and marked.
 pub fn visible(text: &str, style: Style) -> Vec<Span<'static>> {
-    let chars: Vec<_> = text.chars().collect();
+    // Terminals give the half-width voicing marks a cell, and the layout gives them none. All agree on the wide ones.
+    let chars: Vec<_> = text.replace('\u{ff9e}', "゛").replace('\u{ff9f}', "゜").chars().collect();
     let span = |run: &[char]| match out::is_hidden(run[0]) {
         true => Span::styled(out::spelled_out(String::from_iter(run)), Style::new().red().reversed()),
         false => Span::styled(String::from_iter(run), style),
@@ -53,7 +54,9 @@ impl Page {
             expires_at: _,
         } = serve;
         let mut page = Self { lines: Vec::new(), matter: 0, width };
-        page.line(&memory::facts(memory), Style::new().bold());
+        // Only what the server vouches for.
+        let (kind, when) = (&memory.envelope.kind, out::time(memory.created_at));
+        page.line(&format!("{kind} in {} · by {} · {when}", memory.workarea, memory.author), Style::new().bold());
         if *approvals_needed > 1 {
             page.line(&format!("Approvals: {approvals} of {approvals_needed}"), Style::new());
         }
@@ -70,20 +73,8 @@ impl Page {
             );
         }
         page.quote([(memory.claim.text.as_str(), Style::new())]);
-        let shown = [
-            "text",
-            "id",
-            "state",
-            "workarea",
-            "kind",
-            "author",
-            "created_at",
-            "subject",
-            "tags",
-            "attachments",
-            "history",
-        ];
-        for (name, value) in out::fields(memory, &["title", "key"], &shown)
+        let shown = ["text", "id", "state", "workarea", "kind", "author", "created_at", "attachments", "history"];
+        for (name, value) in out::fields(memory, &["title", "subject", "key", "tags"], &shown)
             .iter()
             .filter(|(_, value)| !["false", "{}"].contains(&value.as_str()))
         {
@@ -93,7 +84,6 @@ impl Page {
             page.line(&format!("Attached: {}", attachment::describe(file)), Style::new());
             page.line(&format!("  saved as {}", path.display()), Style::new().dim());
         }
-        page.matter = page.lines.len();
 
         if let Some(old) = replaces {
             page.heading(&format!("Changes from {}", old.id));
@@ -109,6 +99,7 @@ impl Page {
                 page.quote([(extract.text.trim_end(), Style::new())]);
             }
         }
+        page.matter = page.lines.len();
         lineage.iter().for_each(|source| page.other("Derives from", source));
         similar.iter().for_each(|other| page.other(conflict::label(other.likeness), &other.memory));
         page
@@ -123,8 +114,8 @@ impl Page {
         page.line(&format!("Proposal to {}", proposal::in_words(act)), Style::new().bold());
         page.line(&format!("by {proposer} · {}", out::time(*proposed_at)), Style::new());
         reason.iter().for_each(|reason| page.quote([(reason.as_str(), Style::new())]));
-        page.matter = page.lines.len();
         named.iter().for_each(|memory| page.other("About", memory));
+        page.matter = page.lines.len();
         page
     }
 

@@ -63,7 +63,8 @@ impl<'a> Queue<'a> {
     pub async fn open(client: &'a Client, workarea: Option<Name>) -> Result<Self> {
         let (own, mut proposals) =
             (client.me().await?.key.principal, pages::all(None, async |paging| client.proposals(&paging).await).await?);
-        proposals.retain(|proposal| proposal.proposer != own);
+        // A proposal is of no one workarea.
+        proposals.retain(|proposal| workarea.is_none() && proposal.proposer != own);
         let mut queue = Self { client, workarea, items: Vec::new(), approved: 0, rejected: 0 };
         queue.lease().await?;
         queue.items.extend(proposals.into_iter().map(|proposal| Item::Proposal(proposal.into(), None)));

@@ -1,11 +1,12 @@
 //! Where everything goes on the screen.
 
+use oml_domain::review::Decision;
 use ratatui::{
     Frame,
     layout::{Constraint::*, Layout},
     style::{Style, Stylize},
     text::Line,
-    widgets::{Block, Borders, List, ListState, Padding, Paragraph},
+    widgets::{Block, Borders, List, ListState, Paragraph},
 };
 
 use super::{
@@ -25,8 +26,8 @@ pub struct View {
     pub rows: usize,
     /// Whether all of the matter has been on the screen.
     pub is_read: bool,
-    /// What has been typed, while a reason is being asked for.
-    pub reason: Option<String>,
+    /// A decision that waits for Enter, and what has been typed since.
+    pub asked: Option<(Decision, String)>,
     pub said: String,
     lines_seen: usize,
     page: Option<(u16, Page)>,
@@ -82,21 +83,24 @@ impl View {
         frame.render_widget(Paragraph::new(page.lines[self.top..bottom].to_vec()), detail);
 
         let below = page.lines.len() - bottom;
-        let rule = Block::new().borders(Borders::TOP).border_style(Style::new().dim()).padding(Padding::ZERO);
+        let rule = Block::new().borders(Borders::TOP).border_style(Style::new().dim());
         let rule =
             if below > 0 { rule.title(Line::from(format!(" {below} more lines ")).right_aligned()) } else { rule };
-        let line = match &self.reason {
-            Some(reason) => Line::from(visible(&format!("Reason, for the author: {reason}"), Style::new())),
-            None => Line::from(visible(&self.said, Style::new().bold())),
+        let line = match (&self.asked, item) {
+            (Some((_, reason)), Item::Claim(..)) => format!("Reason, for the author: {reason}"),
+            (Some((Decision::Approve, _)), _) => "Ratify it? ".to_owned(),
+            (Some((Decision::Reject, _)), _) => "Decline it? ".to_owned(),
+            (None, _) => self.said.clone(),
         };
+        let line = Line::from(visible(&line, Style::new().bold()));
         let width = u16::try_from(line.width()).unwrap_or(u16::MAX);
-        let shift = if self.reason.is_some() { width.saturating_sub(status.width.saturating_sub(1)) } else { 0 };
+        let shift = if self.asked.is_some() { width.saturating_sub(status.width.saturating_sub(1)) } else { 0 };
         frame.render_widget(Paragraph::new(line).scroll((0, shift)).block(rule), status);
-        if self.reason.is_some() {
+        if self.asked.is_some() {
             frame.set_cursor_position((width - shift, status.y + 1));
         }
         let choices = match item {
-            _ if self.reason.is_some() => return frame.render_widget(Line::from("Enter reject   Esc go back"), keys),
+            _ if self.asked.is_some() => return frame.render_widget(Line::from("Enter confirm   Esc go back"), keys),
             Item::Claim(..) if self.is_read => "a approve   r reject",
             Item::Proposal(..) if self.is_read => "a ratify   r decline",
             _ => "a read on   r reject",
