@@ -1,5 +1,7 @@
 //! How things stand once the faults and the workload are over.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use oml_api::{
@@ -9,6 +11,7 @@ use oml_api::{
     journal::{JournalQuery, entry_hash},
 };
 use oml_domain::{Entry, Event, MemoryId, MemoryState};
+use tokio::time::{sleep, timeout};
 
 use crate::{
     history::{CANARY, Claim, Ending, Kept, Link},
@@ -36,7 +39,7 @@ impl Stage {
             let reconcile = async || {
                 let outcome = self.fleet.setup.run("oml-reconciler", &env).await;
                 if outcome.is_err() {
-                    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                    sleep(Duration::from_secs(2)).await;
                 }
                 outcome
             };
@@ -69,8 +72,9 @@ impl Stage {
 
         let mut owners = 0;
         for site in self.fleet.cells.iter().flat_map(|cell| cell.lost.iter().chain([&cell.site])) {
-            // Asked as a router with a stale map would ask.
-            owners += usize::from(admin.at(&site.servers[0].url()).me().await.is_ok());
+            // Asked as a router with a stale map would ask. A lost site may hang, since its standby is gone.
+            let answer = timeout(Duration::from_secs(5), admin.at(&site.servers[0].url()).me()).await;
+            owners += usize::from(matches!(answer, Ok(Ok(_))));
         }
         Ok(Ending { journal, memories, owners, flaw: verify(admin).await.err().map(|flaw| format!("{flaw:#}")) })
     }

@@ -56,6 +56,7 @@ pub struct Network {
     pub weather: watch::Sender<Weather>,
     /// By process id. Any other caller, such as a client of the workload, is in no region.
     regions: Mutex<HashMap<u32, Region>>,
+    ends: tokio::sync::Mutex<Ends>,
 }
 
 impl Network {
@@ -63,17 +64,33 @@ impl Network {
         self.regions.lock().unwrap_or_else(PoisonError::into_inner).insert(pid, region);
     }
 
-    /// The region of the process that has this end of a connection.
-    fn region_of(&self, caller: SocketAddr, called: SocketAddr) -> Option<Region> {
-        let sockets = procfs::net::tcp().ok()?;
-        let socket = sockets.iter().find(|socket| (socket.local_address, socket.remote_address) == (caller, called))?;
-        let has_it = |pid: u32| {
-            let files = procfs::process::Process::new(pid.cast_signed()).and_then(|process| process.fd());
-            files.is_ok_and(|files| files.flatten().any(|file| file.target == FDTarget::Socket(socket.inode)))
-        };
-        let regions = self.regions.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        regions.into_iter().find(|(pid, _)| has_it(*pid)).map(|(_, region)| region)
+    /// The region of the process that has this end of a connection. Looking is slow, so one look serves for all.
+    async fn region_of(&self, caller: SocketAddr, called: SocketAddr) -> Option<Region> {
+        let mut ends = self.ends.lock().await;
+        if !ends.contains_key(&(caller, called)) {
+            let regions = self.regions.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            *ends = tokio::task::spawn_blocking(move || look(&regions)).await.ok()?;
+        }
+        ends.get(&(caller, called)).copied().flatten()
     }
+}
+
+type Ends = HashMap<(SocketAddr, SocketAddr), Option<Region>>;
+
+fn look(regions: &HashMap<u32, Region>) -> Ends {
+    let (sockets, mut owners) = (procfs::net::tcp().unwrap_or_default(), HashMap::new());
+    for (pid, region) in regions {
+        let files = procfs::process::Process::new(pid.cast_signed()).and_then(|process| process.fd());
+        for file in files.into_iter().flatten().flatten() {
+            if let FDTarget::Socket(inode) = file.target {
+                owners.insert(inode, *region);
+            }
+        }
+    }
+    sockets
+        .iter()
+        .map(|socket| ((socket.local_address, socket.remote_address), owners.get(&socket.inode).copied()))
+        .collect()
 }
 
 struct Passage {
@@ -155,15 +172,14 @@ impl Passage {
         caller: SocketAddr,
         callers_region: &OnceCell<Option<Region>>,
     ) -> io::Result<()> {
-        let (mut buffer, mut weather) = (vec![0; 256 << 10], self.network.weather.subscribe());
+        let (mut buffer, mut weather) = (vec![0; 64 << 10], self.network.weather.subscribe());
         loop {
             let length = from.read(&mut buffer).await?;
             self.is_holding.subscribe().wait_for(|is_holding| !is_holding).await.ok();
             let now = *weather.borrow();
             if now != Weather::default()
                 && let Some(here) = self.region
-                && let Some(there) =
-                    *callers_region.get_or_init(async || self.network.region_of(caller, self.address)).await
+                && let Some(there) = *callers_region.get_or_init(|| self.network.region_of(caller, self.address)).await
                 && here != there
             {
                 weather.wait_for(|now| now.isolated.is_none_or(|region| region != here && region != there)).await.ok();

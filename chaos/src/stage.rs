@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use oml_api::{Client, ClientError, control::MoveStep, internal::RollEntry};
 use oml_domain::placement::TenantState;
@@ -14,7 +14,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Fleet, History, Scenario,
+    Fleet, History, PATIENCE, Scenario,
     fleet::{CELLS, ROUTERS},
     history::{Excuse, Recorder, Time},
     until,
@@ -118,7 +118,9 @@ impl Stage {
         while Instant::now() < deadline
             && let Some(moving) = operator.tenant(name).await?.moving
             && !awaited.contains(self.struck.insert(moving.step))
-        {}
+        {
+            sleep(Duration::from_millis(5)).await;
+        }
         Ok(())
     }
 
@@ -170,7 +172,7 @@ impl Stage {
         sleep(Duration::from_secs(1)).await;
         self.stop.cancel();
         while self.clients.join_next().await.transpose()?.is_some() {}
-        self.take_stock().await
+        timeout(6 * PATIENCE, self.take_stock()).await.context("the deployment did not say how it stands")?
     }
 
     pub async fn strike_set(mut self) -> History {
@@ -188,7 +190,7 @@ fn paths() -> impl Iterator<Item = (usize, usize)> {
 /// Asks one cell, the other, and the first again. Two owners at one instant show even so.
 async fn watch_owners(sites: watch::Receiver<Vec<Client>>, tenants: Arc<[Tenant]>, recorder: Recorder) {
     loop {
-        sleep(Duration::from_millis(200)).await;
+        sleep(Duration::from_millis(300)).await;
         let sites = sites.borrow().clone();
         let rolls =
             async { Ok::<_, ClientError>([sites[0].roll().await?, sites[1].roll().await?, sites[0].roll().await?]) };

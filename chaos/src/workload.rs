@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::history::{Act, CANARY, Call, Claim, Outcome, Recorder};
 
-const PACE: Duration = Duration::from_millis(120);
+const PACE: Duration = Duration::from_millis(200);
 /// Longer than a router holds a request during a move.
 const ANSWER_WITHIN: Duration = Duration::from_secs(20);
 

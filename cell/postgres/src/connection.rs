@@ -12,7 +12,7 @@ use oml_app::{Error, Result};
 use oml_domain::{Refusal, TenantId};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::Notify;
-use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
+use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement, error::Severity};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tracing::{Instrument, Span};
 
@@ -105,8 +105,10 @@ pub fn fault(error: tokio_postgres::Error) -> Error {
     let passing = error
         .code()
         .is_none_or(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class)));
+    // Whatever its class, a panic is the database's end and not the statement's fault.
+    let has_crashed = error.as_db_error().is_some_and(|error| error.parsed_severity() == Some(Severity::Panic));
     let why = format!("PostgreSQL: {}", describe(&error));
-    if passing { Error::Unavailable(why) } else { Error::Broken(why) }
+    if passing || has_crashed { Error::Unavailable(why) } else { Error::Broken(why) }
 }
 
 /// Values are bound, so a statement's text holds none. Work that no request asked for starts no trace.
