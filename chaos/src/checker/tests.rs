@@ -98,7 +98,7 @@ fn each_planted_violation_is_found_and_no_other() {
     let plants: [(Rule, Plant); 30] = [
         (TooLittleDone, |history| drop(history.calls.pop())),
         (CrossedTenants, |history| read(history, 15, Act::Lease, &[HELD, FOREIGN])),
-        (Lost, |history| drop(history.endings[0].memories.remove(1))),
+        (Lost, |history| _ = history.endings[0].memories.remove(1)),
         (Lost, |history| history.endings[0].memories[0].state = Held),
         (Lost, |history| history.endings[0].memories[3].state = Held),
         (Lost, |history| history.endings[0].memories[1].claim = None),

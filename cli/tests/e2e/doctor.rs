@@ -56,9 +56,8 @@ async fn the_doctor_names_each_fault_with_its_fix() {
     }
     let finding = async |cluster: &Cluster, user: &User| {
         let ran = cluster.oml(user, "doctor --json").await;
-        (ran.code == Some(1))
-            .then(|| serde_json::from_str::<Value>(&ran.out).unwrap()["findings"][0].to_string())
-            .unwrap_or_default()
+        let report: Value = serde_json::from_str(&ran.out).unwrap();
+        if ran.code == Some(1) { report["findings"][0].to_string() } else { String::new() }
     };
 
     tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.dreamer.key_id()), json!({})).await;
