@@ -18,8 +18,9 @@ UNSTATABLE = [
     r"there is no cell|is not a kind here|passages, counted from 0",  # It depends on what exists.
     r"Send (an export|this erasure) without `Oml-Subject`",  # The document gives every route that header.
     r"Give (exactly|at most) one of|An edge joins two different",  # Rules between fields.
-    r"Give either|Give `text` with `merge`|pinned to another subject",
-    r"`tier` can only be `working`",  # The parameter shares its type with the field.
+    r"Give either|goes with `key`|Give `text` with `merge`|pinned to another subject",
+    r"`tier` can only be `working`|`state` must be one of",  # The parameter shares its type with the field.
+    r"number too large to fit|floating point `[\d.]+e\+\d+`",  # No integer has more than 64 bits.
     r"floating point `-?\d+\.0`, expected [iu]",  # To JSON Schema, 1.0 is an integer.
 ]
 
@@ -37,7 +38,9 @@ def before_call(context, case, kwargs):
     # Random names find nothing, so valid requests get things that exist.
     if case.meta and case.meta.generation.mode.is_positive:
         if name in READS:
-            path.update({part: os.environ[real] for part, real in [("id", "MEMORY"), ("digest", "FILE")] if part in path})
+            path.update(
+                {part: os.environ[real] for part, real in [("id", "MEMORY"), ("digest", "FILE")] if part in path}
+            )
         for fields in (case.query, case.body):
             if isinstance(fields, dict) and fields.get("workarea") and name != "erase_all":
                 fields["workarea"] = "main"
@@ -53,5 +56,8 @@ def filter_failure(context, failure, case, response):
         return not any("error" in result for result in response.json()["results"])
     if isinstance(failure, AcceptedNegativeData):
         # A 413 is a refusal too.
-        return response.status_code != 413
+        if response.status_code == 413:
+            return False
+        # OpenAPI has no unsigned 64 bits, so the document gives these fields the signed ones' maximum.
+        return not re.search(r"(deadline_ms|_ttl|seconds): Value greater than maximum", failure.message)
     return True

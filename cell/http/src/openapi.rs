@@ -50,10 +50,10 @@ fn add_bounds(document: &mut Value) {
         {
             match name.as_str() {
                 "working_ttl" => between(field, 1, None),
-                "grants" => field["minItems"] = 1.into(),
+                "grants" | "audience" => field["minItems"] = 1.into(),
                 "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
                 "max_tokens" => between(field, limits::LEAST_BUDGET, None),
-                "text" | "reason" | "subject" | "principal" | "manager" | "charter" => field["pattern"] = r"\S".into(),
+                "text" | "reason" | "subject" | "principal" | "manager" | "charter" | "entity" => field["pattern"] = r"\S".into(),
                 _ => {}
             }
         }
