@@ -53,7 +53,9 @@ fn add_bounds(document: &mut Value) {
                 "grants" | "audience" => field["minItems"] = 1.into(),
                 "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
                 "max_tokens" => between(field, limits::LEAST_BUDGET, None),
-                "text" | "reason" | "subject" | "principal" | "manager" | "charter" | "entity" => field["pattern"] = r"\S".into(),
+                "text" | "reason" | "subject" | "principal" | "manager" | "charter" | "entity" => {
+                    field["pattern"] = r"\S".into()
+                }
                 _ => {}
             }
         }

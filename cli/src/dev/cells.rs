@@ -37,6 +37,7 @@ pub async fn start(
         let settings = ServerSettings {
             webhook_origins: args.webhook_origins.clone(),
             reranker_dir: args.reranker_dir.clone(),
+            search_memory: args.search_memory,
             ..server
         };
         let (server, indexer, writer) = tokio::try_join!(

@@ -48,6 +48,9 @@ pub struct Args {
     /// The origins to which webhooks may be sent, such as http://127.0.0.1:8080 [default: none]
     #[arg(long, value_delimiter = ',', value_name = "ORIGIN")]
     webhook_origins: Vec<url::Url>,
+    /// How many MiB of search index each cell holds in memory. A search of more than this is refused
+    #[arg(long, env = "OML_SEARCH_MEMORY", value_name = "MIB", default_value_t = oml_cell::ServerSettings::SEARCH_MEMORY, value_parser = clap::value_parser!(u32).range(1..))]
+    search_memory: u32,
     /// Leave the lake to an `oml-lakewriter` of your own
     #[arg(long)]
     no_lakewriter: bool,
