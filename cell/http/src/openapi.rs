@@ -49,6 +49,8 @@ fn add_bounds(document: &mut Value) {
             schema.get_mut("properties").and_then(Value::as_object_mut).filter(|_| is_input).into_iter().flatten()
         {
             match name.as_str() {
+                "title" | "key" | "thread" | "correlation_id" | "causation_id" => field["pattern"] = r"\S".into(),
+                "tags" | "entities" => field["items"]["pattern"] = r"\S".into(),
                 "working_ttl" => between(field, 1, None),
                 "grants" | "audience" => field["minItems"] = 1.into(),
                 "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
