@@ -19,7 +19,7 @@ UNSTATABLE = [
     r"Send (an export|this erasure) without `Oml-Subject`",  # The document gives every route that header.
     r"Give (exactly|at most) one of|An edge joins two different",  # Rules between fields.
     r"Give either|goes with `key`|Give `text` with `merge`|pinned to another subject",
-    r"`tier` can only be `working`|`state` must be one of",  # The parameter shares its type with the field.
+    r"`tier` can only be `working`|`state` must be one of|never recalled",  # These share a type with the field.
     r"number too large to fit|floating point `[\d.]+e\+\d+`",  # No integer has more than 64 bits.
     r"floating point `-?\d+\.0`, expected [iu]",  # To JSON Schema, 1.0 is an integer.
 ]
