@@ -15,7 +15,7 @@ READS = {"get_memory", "passages", "download", "extract", "exposure", "dispute",
 UNSTATABLE = [
     r"`cursor`(:| must be) .*`next`",  # A cursor is opaque.
     r"`from` is at most `to`",  # It depends on the journal's size.
-    r"there is no cell|is not a kind here|passages, counted from 0",  # It depends on what exists.
+    r"there is no cell|is not a kind|passages, counted from 0",  # It depends on what exists.
     r"Send (an export|this erasure) without `Oml-Subject`",  # The document gives every route that header.
     r"Give (exactly|at most) one of|An edge joins two different",  # Rules between fields.
     r"Give either|goes with `key`|Give `text` with `merge`|pinned to another subject",
