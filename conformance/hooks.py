@@ -59,5 +59,5 @@ def filter_failure(context, failure, case, response):
         if response.status_code == 413:
             return False
         # OpenAPI has no unsigned 64 bits, so the document gives these fields the signed ones' maximum.
-        return not re.search(r"(deadline_ms|_ttl|seconds): Value greater than maximum", failure.message)
+        return not re.search(r"(deadline_ms|_ttl|seconds)(: Value greater than maximum| \(was \d+, became \d{19}\))", failure.message)
     return True

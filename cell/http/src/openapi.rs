@@ -51,6 +51,7 @@ fn add_bounds(document: &mut Value) {
             match name.as_str() {
                 "title" | "key" | "thread" | "correlation_id" | "causation_id" => field["pattern"] = r"\S".into(),
                 "tags" | "entities" => field["items"]["pattern"] = r"\S".into(),
+                "confidence" => between(field, 0, Some(1)),
                 "working_ttl" => between(field, 1, None),
                 "grants" | "audience" => field["minItems"] = 1.into(),
                 "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
