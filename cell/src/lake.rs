@@ -12,7 +12,7 @@ use anyhow::Context;
 use oml_api::{Client, Empty, internal::REPAIR_PATH};
 use oml_app::{
     lake::{Fold, Lakewriter, Reconciler, Report},
-    ports::{Lake, LakeSource},
+    ports::{Lake, LakeSource, ROLL_PAGE},
 };
 use oml_domain::TenantId;
 use oml_lake::DeltaLake;
@@ -20,7 +20,6 @@ use oml_objects::Place;
 use oml_postgres::PostgresStore;
 
 const CONNECTIONS: usize = 8;
-const ROLL_PAGE: usize = 2000;
 const REPAIR_WITHIN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, clap::Args)]

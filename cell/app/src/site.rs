@@ -7,9 +7,12 @@ use oml_api::{
 };
 use oml_domain::{Refusal, SignerId, TenantId, limits};
 
-use crate::{Cell, Result, cases::tree, ports::SiteState};
+use crate::{
+    Cell, Result,
+    cases::tree,
+    ports::{ROLL_PAGE, SiteState},
+};
 
-const ROLL_PAGE: usize = 2000;
 const ATTESTATIONS_AT_ONCE: usize = 2;
 
 impl Cell {

@@ -31,6 +31,22 @@ pub fn openapi() -> Value {
     document
 }
 
+const NOT_BLANK: &str = r"\S";
+const NEVER_BLANK: [&str; 12] = [
+    "text",
+    "title",
+    "reason",
+    "subject",
+    "key",
+    "thread",
+    "entity",
+    "correlation_id",
+    "causation_id",
+    "principal",
+    "manager",
+    "charter",
+];
+
 /// The domain's limits, which the derives cannot name.
 fn add_bounds(document: &mut Value) {
     let between = |schema: &mut Value, least: usize, most: Option<usize>| {
@@ -49,16 +65,13 @@ fn add_bounds(document: &mut Value) {
             schema.get_mut("properties").and_then(Value::as_object_mut).filter(|_| is_input).into_iter().flatten()
         {
             match name.as_str() {
-                "title" | "key" | "thread" | "correlation_id" | "causation_id" => field["pattern"] = r"\S".into(),
-                "tags" | "entities" => field["items"]["pattern"] = r"\S".into(),
+                name if NEVER_BLANK.contains(&name) => field["pattern"] = NOT_BLANK.into(),
+                "tags" | "entities" => field["items"]["pattern"] = NOT_BLANK.into(),
                 "confidence" => between(field, 0, Some(1)),
                 "working_ttl" => between(field, 1, None),
                 "grants" | "audience" => field["minItems"] = 1.into(),
-                "name" if field["type"] == "string" => field["pattern"] = r"\S".into(),
+                "name" if field["type"] == "string" => field["pattern"] = NOT_BLANK.into(),
                 "max_tokens" => between(field, limits::LEAST_BUDGET, None),
-                "text" | "reason" | "subject" | "principal" | "manager" | "charter" | "entity" => {
-                    field["pattern"] = r"\S".into()
-                }
                 _ => {}
             }
         }
@@ -69,7 +82,7 @@ fn add_bounds(document: &mut Value) {
         for parameter in operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten() {
             match parameter["name"].as_str() {
                 Some("limit") => between(&mut parameter["schema"], 1, Some(limits::PAGE.most)),
-                Some("subject" | "key") => parameter["schema"]["pattern"] = r"\S".into(),
+                Some("subject" | "key") => parameter["schema"]["pattern"] = NOT_BLANK.into(),
                 Some("max_tokens") => between(&mut parameter["schema"], limits::LEAST_BUDGET, None),
                 _ => {}
             }

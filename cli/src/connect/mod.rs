@@ -114,10 +114,12 @@ impl Connection {
     }
 
     fn server(&self) -> Result<Option<String>> {
-        Ok(match (&self.url, self.url.is_none().then(|| self.saved()).transpose()?.flatten()) {
-            (Some(url), _) => Some(url.clone()),
-            (None, Some((_, context))) => Some(context.url),
-            (None, None) => Manifest::find()?.map(|manifest| manifest.url),
+        if self.url.is_some() {
+            return Ok(self.url.clone());
+        }
+        Ok(match self.saved()? {
+            Some((_, context)) => Some(context.url),
+            None => Manifest::find()?.map(|manifest| manifest.url),
         })
     }
 

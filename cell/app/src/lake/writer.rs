@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Result,
-    ports::{Lake, LakeSource, Table},
+    ports::{Lake, LakeSource, ROLL_PAGE, Table},
 };
 
 const LEASE: Duration = Duration::from_secs(10);
@@ -31,7 +31,6 @@ const ROUND_FOR: Duration = Duration::from_secs(2);
 const TENANTS_AT_ONCE: usize = 4;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 const SURVEY_EVERY: Duration = Duration::from_secs(10);
-const ROLL_PAGE: usize = 2000;
 
 pub struct Lakewriter {
     source: Arc<dyn LakeSource>,
