@@ -153,10 +153,17 @@ impl Part {
             "delText" => self.run = Run::Deleted,
             "Choice" => self.choice_had_text = false,
             "Fallback" if self.choice_had_text => self.repeat = Some(self.depth),
-            "tc" => self.cells += 1,
+            "tc" => {
+                self.cells += 1;
+                prose.cell();
+            }
             "p" => prose.gap(self.paragraph_gap()),
             "tab" | "ptab" | "pt" => prose.gap(Gap::Cell),
-            "br" | "cr" | "tr" => prose.gap(Gap::Line),
+            "br" | "cr" => prose.gap(Gap::Line),
+            "tr" => {
+                prose.row();
+                prose.gap(Gap::Line);
+            }
             "noBreakHyphen" => prose.text("-")?,
             "docPr" => describe(element, &["title", "descr"], prose)?,
             // A watermark.
@@ -174,6 +181,7 @@ impl Part {
                 prose.heading(0);
                 prose.gap(self.paragraph_gap());
             }
+            (None, "tr") => prose.row(),
             (None, "del") => prose.end_aside(),
             _ => {}
         }

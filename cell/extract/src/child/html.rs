@@ -1,11 +1,11 @@
 //! The text of an HTML page. It is tokenized and no tree is built, so depth costs nothing.
 //!
-//! Text that a style hides is kept: a model would read it, so the reviewer must.
+//! Comments, and text that a style hides, are kept: a model would read them, so the reviewer must.
 
 use std::io;
 
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Tokenizer};
+use html5gum::{Emitter, ForwardingEmitter, Span, State, Tokenizer};
 
 use super::Result;
 use super::prose::{Gap, Prose};
@@ -14,9 +14,33 @@ pub fn read(html: &str, prose: &mut Prose) -> Result {
     let mut page = Page::default();
     let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| page.take(event, prose).err());
     emitter.naively_switch_states(true);
-    match Tokenizer::new_with_emitter(html, emitter).flatten().next() {
+    match Tokenizer::new_with_emitter(html, Closing { emitter, is_closed: false }).flatten().next() {
         Some(error) => Err(error.into()),
         None => Ok(()),
+    }
+}
+
+/// In XHTML and SVG a `<script/>` or a `<title/>` is whole, and what follows it is not its content.
+struct Closing<E> {
+    emitter: E,
+    is_closed: bool,
+}
+
+impl<E: Emitter> ForwardingEmitter for Closing<E> {
+    type Token = E::Token;
+
+    fn inner(&mut self) -> &mut impl Emitter<Token = E::Token> {
+        &mut self.emitter
+    }
+
+    fn set_self_closing(&mut self) {
+        self.is_closed = true;
+        self.emitter.set_self_closing();
+    }
+
+    fn emit_current_tag(&mut self) -> Option<State> {
+        let is_closed = std::mem::take(&mut self.is_closed);
+        self.emitter.emit_current_tag().filter(|_| !is_closed)
     }
 }
 
@@ -37,9 +61,18 @@ impl Page {
                 self.in_input = name == b"input";
                 self.preformatted += usize::from(keeps_spaces(name));
                 heading(name).into_iter().for_each(|level| prose.heading(level));
+                match name {
+                    b"tr" | b"table" => prose.row(),
+                    b"td" | b"th" => prose.cell(),
+                    _ => {}
+                }
                 prose.gap(gap_around(name));
             }
+            CallbackEvent::CloseStartTag { self_closing: true } => self.in_code = false,
             CallbackEvent::EndTag { name } => {
+                if name == b"table" {
+                    prose.row();
+                }
                 self.in_code = false;
                 heading(name).into_iter().for_each(|_| prose.heading(0));
                 self.preformatted = self.preformatted.saturating_sub(usize::from(keeps_spaces(name)));
@@ -51,6 +84,10 @@ impl Page {
             }
             CallbackEvent::AttributeValue { value } if self.in_shown_attribute => {
                 prose.aside(&String::from_utf8_lossy(value));
+                prose.end_aside();
+            }
+            CallbackEvent::Comment { value } => {
+                prose.aside(String::from_utf8_lossy(value).trim());
                 prose.end_aside();
             }
             CallbackEvent::String { .. } if self.in_code => {}

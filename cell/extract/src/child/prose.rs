@@ -19,11 +19,13 @@ pub struct Prose<'a> {
     aside: String,
     /// The level of the heading that the next text starts, or 0.
     heading: usize,
+    /// How many columns further the next text stands. `None` before a row's first cell.
+    columns: Option<usize>,
 }
 
 impl<'a> Prose<'a> {
     pub fn new(output: &'a mut dyn Write) -> Self {
-        Self { output, gap: None, aside: String::new(), heading: 0 }
+        Self { output, gap: None, aside: String::new(), heading: 0, columns: None }
     }
 
     pub fn text(&mut self, text: &str) -> io::Result<()> {
@@ -33,8 +35,10 @@ impl<'a> Prose<'a> {
         if self.gap >= Some(Gap::Line) {
             self.write_aside()?;
         }
+        let columns = self.columns.as_mut().map_or(0, std::mem::take);
         self.output.write_all(match self.gap.replace(Gap::None) {
             None | Some(Gap::None) => b"",
+            Some(Gap::Space | Gap::Cell) if columns > 0 => b"",
             Some(Gap::Space) => b" ",
             Some(Gap::Cell) => b"\t",
             Some(Gap::Line) => b"\n",
@@ -42,6 +46,8 @@ impl<'a> Prose<'a> {
         })?;
         if let level @ 1.. = std::mem::take(&mut self.heading) {
             write!(self.output, "{} ", "#".repeat(level.min(6)))?;
+        } else {
+            self.output.write_all(&b"\t".repeat(columns))?;
         }
         self.output.write_all(text.as_bytes())
     }
@@ -49,6 +55,16 @@ impl<'a> Prose<'a> {
     /// Marks the next text as a heading, in the way of Markdown. Level 0 takes that back.
     pub fn heading(&mut self, level: usize) {
         self.heading = level;
+    }
+
+    /// Begins or ends a table's row.
+    pub fn row(&mut self) {
+        self.columns = None;
+    }
+
+    /// Begins a cell. An empty one keeps its place, so that no value moves under another heading.
+    pub fn cell(&mut self) {
+        self.columns = Some(self.columns.map_or(0, |columns| columns + 1));
     }
 
     pub fn gap(&mut self, gap: Gap) {

@@ -51,12 +51,14 @@ async fn a_table_keeps_its_rows_and_a_text_box_is_read_once() {
     let row = |a, b| format!("<w:tr><w:tc>{}</w:tc><w:tc>{}</w:tc></w:tr>", paragraph(a), paragraph(b));
     let boxed = format!("<w:txbxContent>{}</w:txbxContent>", paragraph("Boxed"));
     let body = format!(
-        "<w:tbl>{}{}</w:tbl><w:p><mc:Choice>{boxed}</mc:Choice><mc:Fallback>{boxed}</mc:Fallback></w:p>{}",
+        "<w:tbl>{}{}{}{}</w:tbl><w:p><mc:Choice>{boxed}</mc:Choice><mc:Fallback>{boxed}</mc:Fallback></w:p>{}",
         row("Day", "Hours"),
         row("Mon", "9"),
+        row("", "10"),
+        row("Sun", ""),
         paragraph("End"),
     );
-    assert_eq!(text_of(DOCX, document(&body)).await, "Day\tHours\nMon\t9\n\nBoxed\n\nEnd");
+    assert_eq!(text_of(DOCX, document(&body)).await, "Day\tHours\nMon\t9\n\t10\nSun\n\nBoxed\n\nEnd");
 }
 
 #[tokio::test]

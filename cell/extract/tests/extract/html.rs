@@ -6,7 +6,7 @@ async fn a_page_gives_what_a_reader_sees() {
         <script>let a = "<p>code</p>";</script><!-- remark -->
         <p>Caf&eacute;   <b>op</b>ens <img src=x alt="A door"> at&nbsp;&#57;.<br>Come in.
         <table><tr><th>Day<th>Hours<tr><td>Mon<td>9</table><pre>a  b</pre><p hidden>Unseen"#;
-    let text = "Q&A\n\nCafé opens at 9.\nA door\nCome in.\n\nDay\tHours\nMon\t9\n\na  b\n\nUnseen";
+    let text = "Q&A\nremark\n\nCafé opens at 9.\nA door\nCome in.\n\nDay\tHours\nMon\t9\n\na  b\n\nUnseen";
     assert_eq!(text_of("text/html", page).await, text);
 }
 
@@ -36,4 +36,21 @@ async fn headings_are_marked() {
         text_of("text/html", "<h1></h1>Intro<h2> Back<b>ups</b></h2>Nightly").await,
         "Intro\n\n## Backups\n\nNightly"
     );
+}
+
+#[tokio::test]
+async fn an_empty_cell_keeps_its_column() {
+    let page = "<table><tr><th>Role<th>Read<th>Delete<tr><td>Intern<td><td>yes<tr><td><td>yes<td></table>End";
+    assert_eq!(text_of("text/html", page).await, "Role\tRead\tDelete\nIntern\t\tyes\n\tyes\n\nEnd");
+}
+
+#[tokio::test]
+async fn an_element_that_closes_itself_hides_nothing() {
+    for tag in ["<script src='a.js'/>", "<svg><style/></svg>", "<svg><title/></svg>", "<iframe/>"] {
+        assert_eq!(
+            text_of("text/html", format!("<p>One{tag}<p>Two<script>go()</script>")).await,
+            "One\n\nTwo",
+            "{tag}"
+        );
+    }
 }
