@@ -1,4 +1,4 @@
--- A cell's schema. Every table has a `tenant` column, under forced row security.
+-- A cell's schema. Every table of tenants' data has a `tenant` column, under forced row security.
 --
 -- Statements are planned once, often while a table is still empty. So that the planner cannot choose badly, a table
 -- has at most one full index that starts with `tenant`; any other is partial, or starts with its own selective column.
@@ -320,7 +320,7 @@ create index documents_common on documents (workarea, tenant, version, doc) wher
 create index documents_personal on documents (workarea, tenant, version, doc) where subject <> 0;
 create index documents_subject on documents (subject, tenant, version, doc) where subject <> 0 and version > 0;
 
--- The documents that have been taken out.
+-- The documents that have been taken out. A rebuild or a move empties it.
 create table departures (
   tenant uuid not null,
   version bigint not null,
@@ -347,6 +347,7 @@ create index passages_by_space on passages (space, tenant, doc, passage) where s
 -- Every embedder that has run here, and 0 for none. The one that an indexer chose last is the one to embed with.
 create table vector_spaces (
   id bigint primary key,
+  -- For operators to read.
   fingerprint text not null,
   chosen_at timestamptz not null default '-infinity'
 );
@@ -356,17 +357,22 @@ insert into vector_spaces values (0, 'none', 'epoch');
 
 -- `coalesce` makes the policy a check and not an index condition. As one, it would tempt the planner to walk all of a
 -- tenant's rows where a statement names a few.
+create procedure fence(relation regclass) language plpgsql as $$
+begin
+  execute format('alter table %s enable row level security, force row level security', relation);
+  execute format(
+    $policy$create policy own_tenant on %s
+      using (coalesce(tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid), false))$policy$,
+    relation
+  );
+end $$;
+
 do $$
 declare
   name text;
 begin
   for name in select table_name from information_schema.columns where table_schema = current_schema and column_name = 'tenant' loop
-    execute format('alter table %I enable row level security, force row level security', name);
-    execute format(
-      $policy$create policy own_tenant on %I
-        using (coalesce(tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid), false))$policy$,
-      name
-    );
+    call fence(name::regclass);
   end loop;
 end $$;
 

@@ -26,10 +26,8 @@ create table disclosures (
   primary key (tenant, proposal)
 );
 
-alter table subtrees enable row level security, force row level security;
-alter table disclosures enable row level security, force row level security;
-create policy own_tenant on subtrees using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
-create policy own_tenant on disclosures using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
+call fence('subtrees');
+call fence('disclosures');
 
 grant select, insert on subtrees to oml_server;
 grant select, insert, delete on disclosures to oml_server;

@@ -16,10 +16,8 @@ create table unmarked (
     primary key (tenant, seq)
 );
 
-alter table changes enable row level security, force row level security;
-alter table unmarked enable row level security, force row level security;
-create policy own_tenant on changes using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
-create policy own_tenant on unmarked using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
+call fence('changes');
+call fence('unmarked');
 grant select, insert, delete on changes, unmarked to oml_server;
 
 -- How many failovers of its cell this database knows of, and whether it lost the last.

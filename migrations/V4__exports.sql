@@ -28,10 +28,8 @@ create table deliveries (
 );
 call guard('deliveries', 'id');
 
-alter table set_aside enable row level security, force row level security;
-alter table deliveries enable row level security, force row level security;
-create policy own_tenant on set_aside using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
-create policy own_tenant on deliveries using (tenant = (select nullif(current_setting('oml.tenant', true), '')::uuid));
+call fence('set_aside');
+call fence('deliveries');
 
 grant select on set_aside to oml_server;
 grant select, insert, update, delete on deliveries to oml_server;

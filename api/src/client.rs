@@ -67,6 +67,10 @@ impl Client {
         Self { url: url.trim_end_matches('/').to_owned(), ..self.clone() }
     }
 
+    pub fn subject(&self) -> Option<&str> {
+        self.subject.as_deref()
+    }
+
     /// Pins every call to one subject.
     #[must_use]
     pub fn with_subject(&self, subject: &str) -> Self {

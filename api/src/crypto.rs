@@ -1,6 +1,9 @@
-//! The hash and the randomness that every part uses.
+//! The hashes and the randomness that every part uses.
 
-use aws_lc_rs::digest::{Context, SHA256};
+use aws_lc_rs::{
+    digest::{Context, SHA256},
+    hmac,
+};
 use oml_domain::Digest;
 
 /// SHA-256 of the parts, one after another.
@@ -9,6 +12,15 @@ pub fn sha256(parts: &[&[u8]]) -> Digest {
     parts.iter().for_each(|part| context.update(part));
     let mut digest = Digest::default();
     digest.0.copy_from_slice(context.finish().as_ref());
+    digest
+}
+
+/// HMAC-SHA-256 of the parts, one after another.
+pub fn hmac(secret: &[u8], parts: &[&[u8]]) -> Digest {
+    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, secret));
+    parts.iter().for_each(|part| context.update(part));
+    let mut digest = Digest::default();
+    digest.0.copy_from_slice(context.sign().as_ref());
     digest
 }
 

@@ -43,8 +43,20 @@ pub async fn read_body(body: axum::body::Body, limit: usize) -> Result<bytes::By
     match Limited::new(body, limit).collect().await {
         Ok(body) => Ok(body.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(_) => Err(Refusal::new(Code::Unparsable, "The body broke off. Send it again.")),
+        Err(_) => Err(broke_off()),
     }
+}
+
+pub fn broke_off() -> Refusal {
+    Refusal::new(Code::Unparsable, "The body broke off. Send it again.")
+}
+
+/// The same as [`from_json`], for what users send. Serde would fill a struct from a list, by position.
+pub fn from_object<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
+    if json.trim_ascii_start().starts_with(b"[") {
+        return Err(Refusal::invalid("Send a JSON object, not a list."));
+    }
+    from_json(json)
 }
 
 /// A JSON body, whatever its `Content-Type` says.
@@ -54,13 +66,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        // To pass over `?dry_run=true` would carry out the act.
+        if request.uri().query().is_some_and(|query| !query.is_empty()) {
+            return Err(Refusal::invalid("This route takes no query parameters. Send them in the JSON body.").into());
+        }
         let (is_public, body) =
             (request.uri().path().starts_with("/v1/"), read_body(request.into_body(), BODY_BYTES).await?);
-        // Serde would fill a struct from a list, by position.
-        if is_public && body.trim_ascii_start().starts_with(b"[") {
-            return Err(Refusal::invalid("The body must be a JSON object.").into());
-        }
-        Ok(Self(from_json(&body)?))
+        Ok(Self(if is_public { from_object(&body) } else { from_json(&body) }?))
     }
 }
 

@@ -13,9 +13,11 @@ pub struct NewWebhook {
     pub url: String,
     /// The types of entry to send, such as `memory.held`. Left out or empty, all are sent.
     #[serde(default, deserialize_with = "crate::null_as_default")]
+    #[schema(nullable)]
     pub types: Vec<String>,
     /// Whether to send up to 100 events in a request, as a CloudEvents batch.
     #[serde(default, deserialize_with = "crate::null_as_default")]
+    #[schema(nullable)]
     pub batch: bool,
 }
 

@@ -6,7 +6,7 @@ use oml_app::ports::Embedder;
 use oml_postgres::PostgresVectors;
 use tokio_util::sync::CancellationToken;
 
-use crate::Storage;
+use crate::{Server, Storage};
 
 pub struct Indexer(oml_app::Indexer);
 
@@ -20,6 +20,11 @@ impl Indexer {
         let store = PostgresVectors::open(&storage.database_url, embedder.fingerprint()).await?;
         let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         Ok(Self(oml_app::Indexer::new(Arc::new(store), storage.roots.open().await?, embedder, threads)))
+    }
+
+    /// For one that shares its cores with this server.
+    pub fn beside(self, server: &Server) -> Self {
+        Self(self.0.beside(server.cell()))
     }
 
     pub async fn run(self, shutdown: CancellationToken) -> anyhow::Result<()> {

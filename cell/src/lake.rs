@@ -3,23 +3,28 @@
 use std::{
     collections::BTreeSet,
     io::{BufWriter, Write},
+    mem::ManuallyDrop,
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::Context;
+use futures::TryStreamExt;
 use oml_api::{Client, Empty, internal::REPAIR_PATH};
 use oml_app::{
     lake::{Fold, Lakewriter, Reconciler, Report},
-    ports::{Lake, LakeSource, ROLL_PAGE},
+    ports::{Lake, LakeSource, whole_roll},
 };
 use oml_domain::TenantId;
 use oml_lake::DeltaLake;
 use oml_objects::Place;
 use oml_postgres::PostgresStore;
+use tokio_util::sync::CancellationToken;
 
 const CONNECTIONS: usize = 8;
+/// The Delta kernel would start one for each file of a log, and each thread keeps memory of its own.
+const BLOCKING_THREADS: usize = 6;
 const REPAIR_WITHIN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, clap::Args)]
@@ -44,6 +49,15 @@ impl LakeSettings {
     pub async fn writer(&self) -> anyhow::Result<Lakewriter> {
         self.open().await.map(|(source, lake)| Lakewriter::new(source, lake))
     }
+}
+
+/// Runs a lakewriter on threads of its own, which give way to any server in this process.
+pub async fn feed_lake(writer: Lakewriter, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.enable_all().worker_threads(2).max_blocking_threads(BLOCKING_THREADS).on_thread_start(oml_app::give_way);
+    // The Delta kernel panics if its runtime ends under a read that was given up.
+    let runtime = ManuallyDrop::new(builder.build()?);
+    Ok(runtime.spawn(writer.run(shutdown)).await?)
 }
 
 #[derive(Clone, clap::Args)]
@@ -81,13 +95,11 @@ impl Reconciling {
         let ((source, mut lake), mut outcome) = (self.lake.open().await?, Outcome::default());
         lake.refresh().await?;
         let mut unknown = BTreeSet::from_iter(lake.tenants());
-        let (mut reconciler, mut tenants, mut after) = (Reconciler::new(source.clone(), lake), Vec::new(), None);
-        while let roll = source.roll(after, ROLL_PAGE).await?
-            && let Some(last) = roll.last()
-        {
-            after = Some(last.tenant);
-            roll.iter().for_each(|entry| _ = unknown.remove(&entry.tenant));
-            tenants.extend(roll.iter().filter(|entry| entry.tenure.is_home()).map(|entry| entry.tenant));
+        let (mut reconciler, mut tenants, mut roll) =
+            (Reconciler::new(source.clone(), lake), Vec::new(), whole_roll(&*source));
+        while let Some(entry) = roll.try_next().await? {
+            unknown.remove(&entry.tenant);
+            tenants.extend(entry.tenure.is_home().then_some(entry.tenant));
         }
         for tenant in unknown.into_iter().filter(|_| self.tenant.is_none()) {
             tracing::error!(%tenant, "the lake has a tenant that the database does not. If a restore lost it, delete the tenant");

@@ -6,16 +6,16 @@ mod lake;
 mod models;
 mod server;
 
+use std::sync::Arc;
+
 pub use indexer::Indexer;
-pub use lake::{LakeSettings, Outcome, Reconciling};
+pub use lake::{LakeSettings, Outcome, Reconciling, feed_lake};
 pub use models::{FetchModel, Model};
 use oml_app::ports::Kms;
 pub use oml_extract::{ChildArgs as ExtractArgs, child_main as extract};
 use oml_kms::RootKeys;
 pub use oml_kms::{RootKey, create_key_file, create_signing_key, read_signing_key, rewrap_signing_key};
 pub use oml_objects::Place;
-use std::sync::Arc;
-
 pub use oml_postgres::{schema, tables};
 pub use server::{Server, ServerSettings};
 

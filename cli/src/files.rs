@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use oml_api::{Client, ClientError, attachments::Cited, bundle::Tally};
+use oml_api::{Client, ClientError, attachments::Cited, bundle::RunningHash};
 use oml_domain::{
     attachment::{FileDigest, Reviewed},
     limits,
@@ -45,11 +45,11 @@ pub async fn digest(path: &Path) -> Result<FileDigest> {
     let failed = || format!("Cannot read {}", path.display());
     let mut file = tokio::fs::File::open(path).await.with_context(failed)?;
     limits::FILE.check("file", usize::try_from(file.metadata().await?.len()).unwrap_or(usize::MAX))?;
-    let (mut tally, mut buffer) = (Tally::default(), vec![0; 256 << 10]);
+    let (mut hash, mut buffer) = (RunningHash::default(), vec![0; 256 << 10]);
     while let read @ 1.. = file.read(&mut buffer).await.with_context(failed)? {
-        tally.add(&buffer[..read]);
+        hash.add(&buffer[..read]);
     }
-    Ok(FileDigest(tally.sha256()))
+    Ok(FileDigest(hash.sha256()))
 }
 
 /// Uploads the files, once all of them are known to be readable and within the limits.
@@ -107,6 +107,11 @@ pub fn caveat(reviewed: Reviewed) -> Option<&'static str> {
         Reviewed::TextInPart => Some("only the start of its text is shown and searched"),
         Reviewed::OriginDigestAndScanOnly => Some("no text: review covers only its origin, digest and scan"),
     }
+}
+
+/// The top of the git repository that a path is in.
+pub fn repository_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 #[cfg(test)]

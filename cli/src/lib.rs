@@ -14,6 +14,7 @@ mod input;
 mod out;
 mod pages;
 mod parse;
+mod private;
 mod verbs;
 
 use std::process::ExitCode;

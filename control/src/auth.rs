@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, request::Parts},
 };
-use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, server::check_token};
+use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, control::operators_only, crypto::hmac, server::check_token};
 use oml_domain::{
-    Digest, KeyId, Refusal,
+    Digest, KeyId, Refusal, limits,
     placement::{Placement, Request},
 };
 
 use crate::Service;
-
-const IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 /// A caller with a live operator's key.
 pub struct Operator {
@@ -59,23 +57,18 @@ impl Operator {
     /// What is stored of a write that has an idempotency key. The hashes are keyed by the operator's secret.
     pub fn request(&self, headers: &HeaderMap, path: &str, body: &[u8]) -> Result<Option<Request>, Refusal> {
         let Some(key) = headers.get(IDEMPOTENCY_HEADER) else { return Ok(None) };
-        if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&key.len()) {
-            return Err(Refusal::invalid(format!("`Idempotency-Key` is 1 to {IDEMPOTENCY_KEY_BYTES} bytes.")));
+        if !(1..=limits::LABEL.most).contains(&key.len()) {
+            return Err(Refusal::invalid(format!("`Idempotency-Key` is 1 to {} bytes.", limits::LABEL.most)));
         }
-        let secret = hmac::Key::new(hmac::HMAC_SHA256, self.key.expose().as_bytes());
-        let hash = |label: &str, data: &[u8]| {
-            let mut digest = Digest::default();
-            digest.0.copy_from_slice(hmac::sign(&secret, &[label.as_bytes(), b"\0", data].concat()).as_ref());
-            digest
-        };
+        let hash = |label: &str, data| hmac(self.key.expose().as_bytes(), &[label.as_bytes(), b"\0", data]);
         Ok(Some(Request { key: hash(IDEMPOTENCY_HEADER, key.as_bytes()), body: hash(path, body) }))
     }
 }
 
 /// A caller with the cluster's token.
-pub struct Member;
+pub struct TokenHolder;
 
-impl FromRequestParts<Arc<Service>> for Member {
+impl FromRequestParts<Arc<Service>> for TokenHolder {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {

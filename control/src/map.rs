@@ -11,7 +11,7 @@ use oml_api::{
 };
 use oml_domain::placement::{Cell, Placement, Version};
 
-use crate::{Service, auth::Member};
+use crate::{Service, auth::TokenHolder};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Keeps an answer under a megabyte or two, however many tenants there are.
@@ -19,7 +19,7 @@ const TENANTS_PER_ANSWER: usize = 10_000;
 
 pub async fn changes(
     State(service): State<Arc<Service>>,
-    _: Member,
+    _: TokenHolder,
     Query(query): Query<MapQuery>,
 ) -> Result<Json<Signed<MapUpdate>>, Problem> {
     let mut state = service.node.read().await?;
@@ -40,13 +40,14 @@ pub async fn changes(
 
 pub fn update(state: &Placement, after: Version, limit: usize) -> MapUpdate {
     let mut changed = state.routed_after(after);
-    let tenants = changed.by_ref().take(limit).map(|(_, id, route)| {
-        let (cell, epoch) = route.unzip();
-        TenantRoute { id, cell: cell.cloned(), epoch: epoch.unwrap_or_default() }
-    });
+    let tenants = changed.by_ref().take(limit).map(|(_, id, cell)| TenantRoute { id, cell: cell.cloned() });
     let (tenants, left_out) = (tenants.collect(), changed.next());
-    let cell =
-        |cell: &Cell| CellRoute { name: cell.name.clone(), generation: cell.generation, urls: cell.site.urls.clone() };
+    let cell = |cell: &Cell| CellRoute {
+        name: cell.name.clone(),
+        signer: cell.signer.id,
+        generation: cell.generation,
+        urls: cell.site.urls.clone(),
+    };
     MapUpdate {
         lineage: state.lineage(),
         after,

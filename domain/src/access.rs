@@ -48,7 +48,7 @@ impl Access {
     }
 
     /// The workarea of a key that has exactly one grant, not counting one on the root, which holds no memories.
-    pub fn single_grant(&self) -> Option<&Name> {
+    pub(crate) fn single_grant(&self) -> Option<&Name> {
         let mut granted = self.grants.iter().map(|grant| &grant.workarea).filter(|name| **name != Workarea::root());
         granted.next().filter(|_| granted.next().is_none())
     }

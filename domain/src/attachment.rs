@@ -12,7 +12,7 @@ pub const UPLOAD_WINDOW: Duration = Duration::from_secs(24 * 3600);
 /// How much of a file's text is kept and searched. All of it is scanned.
 pub const KEPT_TEXT: usize = 2 << 20;
 /// How much of the text of one memory's files is searched.
-pub const SEARCHED_TEXT: usize = 4 << 20;
+pub(crate) const SEARCHED_TEXT: usize = 4 << 20;
 
 /// The SHA-256 of a file, by which clients name it: `sha256:HEX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]

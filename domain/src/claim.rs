@@ -113,7 +113,9 @@ pub fn prose(field: &str, text: String, limit: Limit) -> Result<String, Refusal>
     if text.trim().is_empty() {
         return Err(Refusal::invalid(format!("`{field}` is empty. Give it a value.")));
     }
-    Ok(nfc(text))
+    // It can be longer in that form, in which it is given back and may be sent again.
+    let text = nfc(text);
+    limit.check(field, text.len()).map(|()| text)
 }
 
 /// The form in which text is stored.
@@ -145,6 +147,14 @@ pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>
             _ => 0,
         }
     }
+    fn paths(above: usize, value: &Value) -> usize {
+        let below = match value {
+            Value::Array(items) => items.iter().map(|item| paths(above, item)).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, inner)| paths(above + name.len(), inner)).sum(),
+            _ => 0,
+        };
+        above.max(below)
+    }
     fn is_reserved(value: &Value) -> bool {
         match value {
             Value::Array(items) => items.iter().any(is_reserved),
@@ -159,6 +169,7 @@ pub(crate) fn metadata(mut map: Map<String, Value>) -> Result<Map<String, Value>
     }
     limits::METADATA_DEPTH.check("metadata", 1 + map.values().map(depth).max().unwrap_or(0))?;
     limits::METADATA.check("metadata", serde_json::to_vec(&map).map_or(usize::MAX, |json| json.len()))?;
+    limits::METADATA_PATHS.check("metadata", map.iter().map(|(name, value)| paths(name.len(), value)).sum())?;
     map.sort_keys();
     map.values_mut().for_each(Value::sort_all_objects);
     Ok(map)
@@ -245,7 +256,7 @@ impl Envelope {
         self.kinds().any(|own| own == kind)
     }
 
-    pub fn is_steering(&self) -> bool {
+    pub(crate) fn is_steering(&self) -> bool {
         self.is_a(&ontology::steering())
     }
 
@@ -280,10 +291,13 @@ mod tests {
     #[test]
     fn a_limit_admits_its_own_size_and_no_more() {
         let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"a": inner}));
+        let under = |values| json!({"n".repeat(1024): vec![0; values]});
         let tags = |count| (0..count).map(|n: usize| n.to_string()).collect::<Vec<_>>();
         for (fits, over) in [
             (json!({"text": "x".repeat(65_536)}), json!({"text": "x".repeat(65_537)})),
             (json!({"text": "x", "metadata": nested(16)}), json!({"text": "x", "metadata": nested(17)})),
+            (json!({"text": "\u{958}".repeat(10_922)}), json!({"text": "\u{958}".repeat(10_923)})),
+            (json!({"text": "x", "metadata": under(1024)}), json!({"text": "x", "metadata": under(1025)})),
             (json!({"text": "x", "tags": tags(64)}), json!({"text": "x", "tags": tags(65)})),
         ] {
             assert!(claim(fits).is_ok());

@@ -13,7 +13,8 @@ use crate::{
     erasure::Order,
     lake::Differences,
     proposal::{Act, Relation},
-    retirement::{Cause, Return},
+    reentry::Return,
+    retirement::Cause,
     scan::Finding,
     workarea::Crew,
 };
@@ -199,6 +200,49 @@ pub enum Event {
 }
 
 impl Event {
+    /// The proposal that it changes.
+    pub fn proposal(&self) -> Option<ProposalId> {
+        match self {
+            Self::Proposed { proposal, .. } | Self::Ratified { proposal, .. } | Self::Declined { proposal, .. } => {
+                Some(*proposal)
+            }
+            _ => None,
+        }
+    }
+
+    /// The erasure that it is a step of.
+    pub fn erasure(&self) -> Option<ErasureId> {
+        match self {
+            Self::ErasureStarted(order) => Some(order.id),
+            Self::Erased { erasure, .. }
+            | Self::NameErased { erasure, .. }
+            | Self::ErasureFinished { erasure, .. }
+            | Self::Demoted { cause: Cause::Erasure(erasure), .. } => Some(*erasure),
+            _ => None,
+        }
+    }
+
+    /// The memories that it changes.
+    pub fn memories(&self) -> Vec<MemoryId> {
+        match self {
+            Self::Held { memory, .. }
+            | Self::Approved { memory, .. }
+            | Self::Rejected { memory, .. }
+            | Self::Promoted { memory, .. }
+            | Self::Superseded { memory, .. }
+            | Self::Overtaken { memory, .. }
+            | Self::Moved { memory, .. } => vec![*memory],
+            Self::Expired { memories } | Self::Reheld { memories, .. } | Self::Erased { memories, .. } => {
+                memories.clone()
+            }
+            Self::Settled { new, old, .. } | Self::Reverted { new, old } => vec![*new, *old],
+            Self::Demoted { demoted, rejected, .. } => [&demoted[..], rejected].concat(),
+            Self::Proposed { act, .. } => act.memories().into_iter().take(1).collect(),
+            Self::Ratified { memory, .. } | Self::Declined { memory, .. } => Vec::from_iter(*memory),
+            _ => Vec::new(),
+        }
+    }
+
     /// The first events of every journal: the tenant, its root, and an admin key over all of it.
     pub fn founding(name: Name, signer: Signer, admin: (KeyId, Digest, PrincipalId), now: Timestamp) -> [Self; 3] {
         let root = Workarea::new(Workarea::root(), None, Status::Committed, Policy::default());

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How long a disclosure waits to be ratified, and how long it can be used after that.
-pub const DISCLOSURE_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
+pub(crate) const DISCLOSURE_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// The side record of a disclosure whose subject is no longer needed.
 pub fn lapsed(proposal: &Proposal, now: Timestamp) -> Option<DisclosureId> {

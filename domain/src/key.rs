@@ -22,8 +22,6 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Reader, Self::Writer, Self::Dreamer, Self::Admin];
-
     pub const fn as_str(self) -> &'static str {
         match self {
             Self::Reader => "reader",

@@ -1,4 +1,4 @@
-//! Every stated limit on input.
+//! The limits on the size of input.
 
 use crate::{Code, Refusal};
 
@@ -22,6 +22,9 @@ pub const QUERY: Limit = bytes(8 << 10);
 pub const REASON: Limit = bytes(8 << 10);
 pub const METADATA: Limit = bytes(16 << 10);
 pub const METADATA_DEPTH: Limit = Limit { most: 16, unit: "levels" };
+/// Each value of it is indexed with all the names above it, and this bounds their sum.
+pub const METADATA_PATHS: Limit =
+    Limit { most: 1 << 20, unit: "bytes of names, counted once for each value under them" };
 /// A title, subject, key, tag, entity, thread, principal, correlation id or idempotency key.
 pub const LABEL: Limit = bytes(1 << 10);
 pub const TAGS: Limit = items(64);
@@ -43,6 +46,11 @@ pub const PAGE: Limit = items(1000);
 pub const WORKAREA_DEPTH: Limit = Limit { most: 32, unit: "levels" };
 /// The smallest `max_tokens`. Below it, not even one memory's envelope fits.
 pub const LEAST_BUDGET: usize = 100;
+
+/// How many items a page holds, unless its `limit` says otherwise.
+pub fn page_size(asked: Option<usize>) -> Result<usize, Refusal> {
+    PAGE.count(asked, 100)
+}
 
 impl Limit {
     pub fn check(self, field: &str, size: usize) -> Result<(), Refusal> {

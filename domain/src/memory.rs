@@ -195,16 +195,16 @@ impl Memory {
     }
 
     /// Whether a demotion would change it.
-    pub fn is_in_play(&self) -> bool {
+    pub(crate) fn is_in_play(&self) -> bool {
         self.is_shelved() || self.state == MemoryState::Held
     }
 
-    pub fn is_by(&self, principal: PrincipalId) -> bool {
+    pub(crate) fn is_by(&self, principal: PrincipalId) -> bool {
         self.origin.author.principal == principal
     }
 
     /// The simulation whose audience alone may read it.
-    pub fn fenced_in(&self) -> Option<SimulationId> {
+    pub(crate) fn fenced_in(&self) -> Option<SimulationId> {
         self.origin.simulation.filter(|_| self.fence.is_simulation())
     }
 }

@@ -113,7 +113,7 @@ impl Policy {
         self.raise.contains(&class) || self.human_required.findings.contains(&class)
     }
 
-    pub fn needs_human(&self, origin: &Origin) -> bool {
+    pub(crate) fn needs_human(&self, origin: &Origin) -> bool {
         let HumanRequired { kinds, findings } = &self.human_required;
         origin.envelope.kinds().any(|kind| kinds.contains(kind))
             || origin.findings.iter().any(|finding| findings.contains(&finding.class))

@@ -8,7 +8,7 @@ use crate::{
     conflict::{Resolution, Settlement},
     erasure::Erasure,
     proposal::{Act, Proposal, ProposalState},
-    retirement::{Cause, Return},
+    reentry::Return,
     simulation::{Shadow, Simulation},
 };
 
@@ -271,51 +271,6 @@ impl MemoryState {
                 | Event::Reverted { .. },
             ) => Some(same),
             _ => None,
-        }
-    }
-}
-
-impl Event {
-    /// The proposal that it changes.
-    pub fn proposal(&self) -> Option<crate::ProposalId> {
-        match self {
-            Self::Proposed { proposal, .. } | Self::Ratified { proposal, .. } | Self::Declined { proposal, .. } => {
-                Some(*proposal)
-            }
-            _ => None,
-        }
-    }
-
-    /// The erasure that it is a step of.
-    pub fn erasure(&self) -> Option<crate::ErasureId> {
-        match self {
-            Self::ErasureStarted(order) => Some(order.id),
-            Self::Erased { erasure, .. }
-            | Self::NameErased { erasure, .. }
-            | Self::ErasureFinished { erasure, .. }
-            | Self::Demoted { cause: Cause::Erasure(erasure), .. } => Some(*erasure),
-            _ => None,
-        }
-    }
-
-    /// The memories that it changes.
-    pub fn memories(&self) -> Vec<crate::MemoryId> {
-        match self {
-            Self::Held { memory, .. }
-            | Self::Approved { memory, .. }
-            | Self::Rejected { memory, .. }
-            | Self::Promoted { memory, .. }
-            | Self::Superseded { memory, .. }
-            | Self::Overtaken { memory, .. }
-            | Self::Moved { memory, .. } => vec![*memory],
-            Self::Expired { memories } | Self::Reheld { memories, .. } | Self::Erased { memories, .. } => {
-                memories.clone()
-            }
-            Self::Settled { new, old, .. } | Self::Reverted { new, old } => vec![*new, *old],
-            Self::Demoted { demoted, rejected, .. } => [&demoted[..], rejected].concat(),
-            Self::Proposed { act, .. } => act.memories().into_iter().take(1).collect(),
-            Self::Ratified { memory, .. } | Self::Declined { memory, .. } => Vec::from_iter(*memory),
-            _ => Vec::new(),
         }
     }
 }

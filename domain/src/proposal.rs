@@ -1,17 +1,16 @@
 //! Proposals: the one mechanism for every act that needs a second identity.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Caller, Code, DisclosureId, Event, Fence, Identity, MemoryId, MemoryState, Moment, Name, Permit, PrincipalId,
-    ProposalId, Refusal, Role, State, Status, can,
+    Caller, Code, DisclosureId, Event, Identity, MemoryId, Moment, Name, Permit, PrincipalId, ProposalId, Refusal,
+    Role, State, Status, can,
     erasure::{self, Order},
     limits, lineage, ontology,
     policy::Independence,
-    retirement::{self, Cause, Return},
+    reentry,
+    retirement::{self, Cause},
 };
 
 /// How an edge's source stands to its target. Workareas have the first four.
@@ -133,12 +132,8 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
     Ok(match act.clone() {
         Act::Transition { workarea, to } => {
             caller.workarea(directory, &workarea)?.check_transition(directory, to)?;
-            let signed = state.loaded().filter(|m| {
-                m.workarea == workarea && m.fence == Fence::SELF_SIGNED && m.state == MemoryState::Promoted
-            });
-            let memories = Vec::from_iter(signed.map(|memory| memory.id).collect::<BTreeSet<_>>());
-            let reheld = (!memories.is_empty()).then_some(Event::Reheld { memories, cause: Return::Committed });
-            [Event::Transitioned { workarea, to }].into_iter().chain(reheld).collect()
+            let unsigned = Vec::from_iter(reentry::unsign(state, &workarea));
+            [Event::Transitioned { workarea, to }].into_iter().chain(unsigned).collect()
         }
         Act::WorkareaEdge { source, relation, target } => {
             if relation > Relation::Mirrors || source == target {
@@ -148,7 +143,7 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
             }
             vec![Event::WorkareasLinked { source, relation, target }]
         }
-        Act::Edge { source, target, .. } => {
+        Act::Edge { source, relation, target } => {
             let (source, target) = (caller.handle(state, source)?, caller.handle(state, target)?);
             caller.workarea(directory, &source.workarea)?.check_open()?;
             if source.id == target.id {
@@ -164,7 +159,9 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
                     "An edge joins memories that are promoted or superseded, or are the caller's own and held.",
                 ));
             }
-            limits::SOURCES.check("edges", source.edges.len())?;
+            // An author's own pending edge is among them already.
+            let others = source.edges.iter().filter(|edge| (edge.relation, edge.target) != (relation, target.id));
+            limits::SOURCES.check("edges", others.count() + 1)?;
             Vec::new()
         }
         Act::Dispute { memory } => match caller.handle(state, memory)? {
@@ -177,7 +174,7 @@ fn effects(state: &State, caller: &Caller, act: &Act) -> Result<Vec<Event>, Refu
             }
         },
         Act::SubKind { workarea, name, parent } => vec![ontology::define(directory, caller, workarea, name, parent)?],
-        Act::Restore { memory } => vec![retirement::restore(state, caller, memory)?],
+        Act::Restore { memory } => vec![reentry::restore(state, caller, memory)?],
         Act::Erasure { order } => vec![erasure::start(directory, caller, order)?],
         Act::Disclosure { .. } => Vec::new(),
     })

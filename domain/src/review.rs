@@ -222,7 +222,7 @@ fn replace(state: &State, memory: &Memory) -> Result<Vec<Event>, Refusal> {
         }
     }
 
-    let chain = state.labels(by).and_then(|labels| labels.chain).into_iter().flat_map(|chain| state.labelled(chain));
+    let chain = state.chain_of(by);
     let corrections = old
         .into_iter()
         .flat_map(|old| state.children(old))

@@ -37,7 +37,7 @@ pub struct Match {
 
 impl FindingClass {
     /// The classes that do not veto.
-    pub const ADVISORY: [Self; 5] =
+    pub(crate) const ADVISORY: [Self; 5] =
         [Self::Injection, Self::ChatTemplate, Self::Invisible, Self::PersonalData, Self::Unreadable];
 }
 

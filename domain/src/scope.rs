@@ -5,7 +5,7 @@ use crate::{
     Status, Timestamp, Workarea, simulation::Shadow,
 };
 
-/// The rows that a query may touch. Only this module can make one.
+/// The rows that a query may touch. No other crate can make one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReadScope {
@@ -131,7 +131,7 @@ impl Caller {
     }
 
     /// Whether the caller may read a memory outside a serve, in a read that names this workarea or none.
-    pub fn sees_in(&self, state: &State, memory: &Memory, named: Option<&Name>) -> bool {
+    pub(crate) fn sees_in(&self, state: &State, memory: &Memory, named: Option<&Name>) -> bool {
         let (role, own) = (self.key().role, memory.is_by(self.key().principal) && self.writes());
         let in_this_state = match memory.state {
             // Its tombstone says nothing of it, so it shows whatever the fence.

@@ -72,6 +72,11 @@ impl State {
         self.all_of(self.labelled.get(&label))
     }
 
+    /// The loaded versions under this memory's key, in any workarea.
+    pub(crate) fn chain_of(&self, id: MemoryId) -> impl Iterator<Item = &Memory> {
+        self.labels(id).and_then(|labels| labels.chain).into_iter().flat_map(|chain| self.labelled(chain))
+    }
+
     /// The loaded memories that name this one as a parent.
     pub fn children(&self, id: MemoryId) -> impl Iterator<Item = &Memory> {
         self.all_of(self.children.get(&id))

@@ -46,6 +46,13 @@ impl Corpus {
         &items[self.0.usize(..items.len())]
     }
 
+    /// So many of the items, or all, in no order.
+    pub fn some_of<T: Copy>(&mut self, items: &[T], most: usize) -> Vec<T> {
+        let mut some = self.0.choose_multiple(items.iter().copied(), most);
+        self.0.shuffle(&mut some);
+        some
+    }
+
     pub fn query(&mut self) -> String {
         self.words(3, 6)
     }

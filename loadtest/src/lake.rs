@@ -13,9 +13,9 @@ use tokio::time::sleep;
 use crate::{
     corpus::Corpus,
     dev::Dev,
-    process::{peak_memory, start},
+    process::{report_peak_memory, start},
     tenant::Tenant,
-    timing::report,
+    timing::{figure, report},
 };
 
 const STEADY_FOR: Duration = Duration::from_secs(20);
@@ -38,11 +38,12 @@ pub async fn run(dev: &Dev, tenant: &Tenant, program: &Path, seed: u64) -> anyho
     anyhow::ensure!(backlog == status.journal_seq.unsigned_abs(), "start `oml dev` with --no-lakewriter");
     let writer = start(program, &["--database-url", &dev.lakewriter_url, "--lake", &dev.lake])?;
     caught_up(tenant).await?;
-    let (took, memory) = (started.elapsed(), peak_memory(&writer)?);
-    println!(
-        "{backlog} events drained in {took:.1?}: {:.0} a second; peak memory {memory}",
-        backlog as f64 / took.as_secs_f64()
+    figure(
+        &format!("a backlog of {backlog} entries drained"),
+        backlog as f64 / started.elapsed().as_secs_f64(),
+        "a second",
     );
+    report_peak_memory("memory of the lakewriter, at its peak", &writer)?;
     steady(tenant, seed).await
 }
 
@@ -65,10 +66,8 @@ async fn steady(tenant: &Tenant, seed: u64) -> anyhow::Result<()> {
         anyhow::Ok(())
     };
     try_join_all((0..=WRITERS).map(work)).await?;
-    println!(
-        "then {:.0} events a second",
-        (tenant.admin.status().await?.journal_seq - first) as f64 / STEADY_FOR.as_secs_f64()
-    );
+    let entries = tenant.admin.status().await?.journal_seq - first;
+    figure("steady entries", entries as f64 / STEADY_FOR.as_secs_f64(), "a second");
     report("lag meanwhile", lags.take(), STEADY_FOR);
     Ok(())
 }

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use crate::{
     corpus::Corpus,
     tenant::Tenant,
-    timing::{report, timed},
+    timing::{figure, report, timed},
 };
 
 const WRITERS: u64 = 4;
@@ -66,7 +66,7 @@ pub async fn run(operator: &Client, tenant: &Tenant, seed: u64) -> anyhow::Resul
         failed += times.iter().filter(|time| time.is_none()).count();
         report(&format!("{what} meanwhile"), times.into_iter().flatten().collect(), took);
     }
-    println!("moved in {took:.1?}, purge included; {failed} requests failed");
-    ensure!(failed == 0, "requests failed");
+    figure("the move, with its purge", took.as_secs_f64(), "s");
+    ensure!(failed == 0, "{failed} requests failed");
     Ok(())
 }

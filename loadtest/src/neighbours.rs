@@ -1,6 +1,8 @@
 //! A small tenant among many others, and beside a loud one.
 
-use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use std::{convert::Infallible, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, future::select_all, stream};
 use oml_api::{memories::NewMemory, recall::Recall};
 use oml_domain::{limits, recall::Mode};
 
@@ -18,6 +20,20 @@ async fn small(dev: &Dev, seed: u64) -> anyhow::Result<(Tenant, Vec<String>)> {
     Ok((tenant, texts))
 }
 
+/// Keeps up a load for as long as a measurement lasts, on a thread of its own, so that making it delays no timed call.
+async fn beside(
+    load: impl AsyncFnOnce() -> anyhow::Result<Infallible> + Send + 'static,
+    measurement: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let (runtime, (_going, over)) = (tokio::runtime::Handle::current(), tokio::sync::oneshot::channel::<()>());
+    let load = tokio::task::spawn_blocking(move || {
+        runtime.block_on(async {
+            tokio::select! { failed = load() => failed.map(drop), _ = over => Ok(()) }
+        })
+    });
+    tokio::select! { done = measurement => done, failed = load => failed? }
+}
+
 pub async fn run(dev: &Dev, seed: u64, tenants: u64) -> anyhow::Result<()> {
     let (quiet, texts) = small(dev, seed).await?;
     quiet.settle().await?;
@@ -25,23 +41,24 @@ pub async fn run(dev: &Dev, seed: u64, tenants: u64) -> anyhow::Result<()> {
         async |what| recalls(what, RATE, &quiet.writer, &mut Corpus::new(seed), &texts, &Recall::default()).await;
     measure("one tenant alone").await?;
 
-    let (loud, mut corpus) = (Tenant::create(&dev.operator).await?, Corpus::new(seed + 1));
-    let bulk = async {
-        loop {
-            loud.write(corpus.claims(4 * limits::BATCH.most)).await?;
-            loud.review_all().await?;
-        }
+    let loud = Arc::new(Tenant::create(&dev.operator).await?);
+    let (tenant, mut corpus) = (loud.clone(), Corpus::new(seed + 1));
+    let bulk = async move || loop {
+        tenant.write(corpus.claims(4 * limits::BATCH.most)).await?;
+        tenant.review_all().await?;
     };
-    // Each load lasts only as long as the measurement beside it.
-    tokio::select! { done = measure("beside a bulk load") => done?, failed = bulk => return failed }
+    beside(bulk, measure("beside a bulk load")).await?;
     dev.make_up_vectors(loud.id).await?;
-    let flooder = async |number| -> anyhow::Result<()> {
-        let mut corpus = Corpus::new(seed + number);
-        loop {
-            loud.recall(corpus.query(), Mode::Hybrid).await?;
-        }
+    let flood = async move || {
+        let flooder = async |number| -> anyhow::Result<Infallible> {
+            let mut corpus = Corpus::new(seed + number);
+            loop {
+                loud.recall(corpus.query(), Mode::Hybrid).await?;
+            }
+        };
+        select_all((0..FLOODERS).map(|number| Box::pin(flooder(number)))).await.0
     };
-    tokio::select! { done = measure("beside a flood of recalls") => done?, failed = try_join_all((0..FLOODERS).map(flooder)) => return failed.map(drop) }
+    beside(flood, measure("beside a flood of recalls")).await?;
 
     let all: Vec<_> =
         stream::iter(0..tenants).map(|number| small(dev, seed + number)).buffered(32).try_collect().await?;

@@ -5,7 +5,9 @@ use std::{path::Path, process::Stdio, time::Duration};
 use anyhow::{Context, bail};
 use tokio::process::{Child, Command};
 
-pub const TOKEN: &str = "the token of a benchmark's cluster";
+use crate::timing::figure;
+
+const TOKEN: &str = "the token of a benchmark's cluster";
 pub const SECRET: &str = "the secret of a benchmark's control plane";
 
 /// A loopback address that was free a moment ago.
@@ -46,6 +48,7 @@ pub fn memory(pid: u64, field: &str) -> anyhow::Result<u32> {
     Ok(size.context("no memory is reported")? >> 10)
 }
 
-pub fn peak_memory(child: &Child) -> anyhow::Result<String> {
-    Ok(format!("{} MiB", memory(child.id().context("the program has stopped")?.into(), "VmHWM")?))
+pub fn report_peak_memory(what: &str, child: &Child) -> anyhow::Result<()> {
+    figure(what, memory(child.id().context("the program has stopped")?.into(), "VmHWM")?.into(), "MiB");
+    Ok(())
 }

@@ -22,8 +22,8 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
 use crate::{
-    process::{SECRET, free_address, peak_memory, start, until},
-    timing::{report, timed},
+    process::{SECRET, free_address, report_peak_memory, start, until},
+    timing::{figure, once, report, timed},
 };
 
 const TENANTS: u64 = 1_000_000;
@@ -47,7 +47,12 @@ pub async fn run(program: &Path) -> anyhow::Result<()> {
     let cell_url = listen(Router::new().fallback(async |_: Bytes| Json(json!({"hits": "x".repeat(2000)})))).await?;
     let (cell, authority): (Name, _) = ("cell".parse()?, Arc::new(Authority::new(SECRET)));
     let (cells, key) = (
-        vec![CellRoute { name: cell.clone(), generation: 0, urls: vec![cell_url.clone()] }],
+        vec![CellRoute {
+            name: cell.clone(),
+            signer: uuid::Uuid::nil().into(),
+            generation: 0,
+            urls: vec![cell_url.clone()],
+        }],
         authority.public_key().to_string(),
     );
     let ((latest, mut versions), sent) = (watch::channel(TENANTS), Arc::<AtomicU64>::default());
@@ -57,9 +62,8 @@ pub async fn run(program: &Path) -> anyhow::Result<()> {
         let latest = *versions.borrow();
         let version = latest.min(after + PAGE);
         count.fetch_add(version - after, SeqCst);
-        let tenants = (after + 1..=version)
-            .map(|at| TenantRoute { id: tenant(at), cell: Some(cell.clone()), epoch: 1 })
-            .collect();
+        let tenants =
+            (after + 1..=version).map(|at| TenantRoute { id: tenant(at), cell: Some(cell.clone()) }).collect();
         Json(authority.sign(&MapUpdate { lineage: Some(1), after, version, more: version < latest, cells, tenants }))
     };
     let (control_url, folder, address) =
@@ -75,9 +79,8 @@ pub async fn run(program: &Path) -> anyhow::Result<()> {
         .await
     };
 
-    let (started, mut running) = (Instant::now(), router(&control_url)?);
-    reaches(TENANTS).await?;
-    println!("{TENANTS} tenants loaded in {:.1?}", started.elapsed());
+    let mut running = router(&control_url)?;
+    once(&format!("loading {TENANTS} tenants"), reaches(TENANTS)).await?;
 
     let (body, mut times, started) = (json!({"query": "x".repeat(200)}), [Vec::new(), Vec::new()], Instant::now());
     for call in 0..CALLS as u64 {
@@ -86,15 +89,9 @@ pub async fn run(program: &Path) -> anyhow::Result<()> {
             times.push(timed(client.post::<Value>("/v1/recall", &body)).await?);
         }
     }
-    let [direct, through] = times.map(|mut times| {
-        times.sort_unstable();
-        [times[CALLS / 2], times[CALLS * 99 / 100]]
-    });
-    println!(
-        "{CALLS} calls each way in {:.1?}; p50 and p99: direct {direct:.0?}, routed {through:.0?}",
-        started.elapsed()
-    );
-    println!("the router adds {:.0?} at p50", through[0].saturating_sub(direct[0]));
+    let [direct, through] = times;
+    let (direct, through) = (report("direct", direct, started.elapsed()), report("routed", through, started.elapsed()));
+    figure("the router adds, at p50", through - direct, "ms");
 
     let (mut times, started) = (Vec::new(), Instant::now());
     for version in TENANTS + 1..=TENANTS + CHANGES {
@@ -103,12 +100,10 @@ pub async fn run(program: &Path) -> anyhow::Result<()> {
     }
     report("following one change", times, started.elapsed());
     ensure!(sent.load(SeqCst) == TENANTS + CHANGES, "routes were sent more than once");
-    println!("each route was sent once; peak memory {}", peak_memory(&running)?);
+    report_peak_memory("memory of the router, at its peak", &running)?;
 
     running.kill().await?;
     // The cell has no map to give, so this stands for a control plane that is down.
-    let (started, running) = (Instant::now(), router(&cell_url)?);
-    reaches(TENANTS + CHANGES).await?;
-    println!("restarted from its copy in {:.1?}; peak memory {}", started.elapsed(), peak_memory(&running)?);
-    Ok(())
+    let _running = router(&cell_url)?;
+    once("a restart from its copy", reaches(TENANTS + CHANGES)).await
 }

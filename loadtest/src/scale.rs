@@ -81,7 +81,7 @@ pub async fn one_scope(dev: &Dev, corpus: &mut Corpus, memories: usize, syntheti
 
 /// A recall that is pinned to a subject with 15 memories, in a small tenant and in a large one.
 pub async fn subjects(dev: &Dev, corpus: &mut Corpus, memories: usize) -> anyhow::Result<()> {
-    for size in [(memories / 1000).max(EACH_SUBJECT), memories] {
+    for size in [(memories / 100).max(EACH_SUBJECT), memories] {
         let (tenant, subject) = (Tenant::create(&dev.operator).await?, |number: usize| format!("user-{number}"));
         let texts: Vec<_> = (0..size).map(|_| corpus.claim()).collect();
         let claim = |(n, text): (usize, &String)| NewMemory {
@@ -91,21 +91,26 @@ pub async fn subjects(dev: &Dev, corpus: &mut Corpus, memories: usize) -> anyhow
         };
         let ids = tenant.load(texts.iter().enumerate().map(claim), Some(dev)).await?;
         let owners: Vec<_> = ids.chunks_exact(EACH_SUBJECT).enumerate().collect();
-        let calls = (0..CALLS).map(|_| {
-            let (number, own) = *corpus.pick(&owners);
-            let (client, query) =
-                (tenant.writer.with_subject(&subject(number)), corpus.query_about(&texts[number * EACH_SUBJECT]));
-            async move {
-                let hits =
-                    client.recall(&Recall { query, limit: Some(EACH_SUBJECT + 1), ..Recall::default() }).await?.hits;
-                ensure!(
-                    hits.len() == EACH_SUBJECT && hits.iter().all(|hit| own.contains(&hit.memory.id)),
-                    "a pinned recall is not exact"
-                );
-                Ok(())
-            }
-        });
-        open_loop(&format!("{size}: recall pinned to any subject, exact"), RATE, calls).await?;
+        // A server holds a subject's index for a while after a recall, so the first and the later ones are timed apart.
+        let asked = corpus.some_of(&owners, CALLS);
+        for (which, calls) in [("a subject's first", asked.len()), ("a later", CALLS)] {
+            let calls = asked.iter().cycle().take(calls).map(|(number, own)| {
+                let client = tenant.writer.with_subject(&subject(*number));
+                let query = corpus.query_about(&texts[number * EACH_SUBJECT]);
+                async move {
+                    let hits = client
+                        .recall(&Recall { query, limit: Some(EACH_SUBJECT + 1), ..Recall::default() })
+                        .await?
+                        .hits;
+                    ensure!(
+                        hits.len() == EACH_SUBJECT && hits.iter().all(|hit| own.contains(&hit.memory.id)),
+                        "a pinned recall is not exact"
+                    );
+                    Ok(())
+                }
+            });
+            open_loop(&format!("{size}: {which} pinned recall, exact"), RATE, calls).await?;
+        }
         once(&format!("{size}: first unpinned recall"), tenant.recall(corpus.query(), Mode::Hybrid)).await?;
         recalls(&format!("{size}: unpinned recall"), RATE / 10, &tenant.writer, corpus, &texts, &Recall::default())
             .await?;

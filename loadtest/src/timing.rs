@@ -61,7 +61,8 @@ pub async fn open_loop<T, E>(
     Ok(())
 }
 
-pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) {
+/// Gives the median, in ms.
+pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) -> f64 {
     times.sort_unstable();
     let at = |percent: usize| {
         times
@@ -74,4 +75,5 @@ pub fn report(what: &str, mut times: Vec<Duration>, over: Duration) {
     keep(
         json!({"what": what, "calls": count, "per_second": rate, "p50_ms": p50, "p95_ms": p95, "p99_ms": p99, "max_ms": max}),
     );
+    p50
 }

@@ -16,15 +16,15 @@ use oml_api::{
 /// The number is the format's version.
 const NAME: &str = "map-1.jsonl";
 
-pub struct Copy {
+pub struct StoredMap {
     path: PathBuf,
     file: File,
     bytes: u64,
-    /// Whether a write has failed, so that nothing after it could be read.
+    /// Whether a write has failed, so that any later one would leave a gap.
     is_broken: bool,
 }
 
-impl Copy {
+impl StoredMap {
     /// Gives `apply` each update that is stored.
     pub fn open(dir: &Path, key: &ControlKey, mut apply: impl FnMut(MapUpdate)) -> io::Result<Self> {
         fs::create_dir_all(dir)?;
@@ -56,6 +56,9 @@ impl Copy {
     }
 
     pub fn append(&mut self, update: &Signed<MapUpdate>) -> io::Result<()> {
+        if self.is_broken {
+            return Ok(());
+        }
         let mut line = serde_json::to_vec(update)?;
         line.push(b'\n');
         self.bytes += line.len() as u64;

@@ -16,6 +16,7 @@ use http::{
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use oml_api::Problem;
+use oml_api::server::broke_off;
 use oml_domain::{Code, Refusal, TenantId};
 use serde_json::json;
 use tokio::{
@@ -27,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     headers::strip_hop_by_hop,
     map::Map,
-    payload::{Budget, Offer, Payload, broke_off},
+    payload::{Budget, Offer, Payload},
     table::Route,
     target::{Target, target},
     upstream::{Failure, Upstream},
@@ -140,7 +141,7 @@ impl Router {
             if stale {
                 self.map.refresh().await;
             }
-            let cells = self.map.table().cells().to_vec();
+            let cells = self.map.table().cells();
             for cell in cells {
                 if let Ok(Some(answer)) = call.send(&cell).await {
                     return Ok(answer);

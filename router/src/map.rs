@@ -23,7 +23,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    copy::Copy,
+    copy::StoredMap,
     table::{Position, Table},
 };
 
@@ -40,7 +40,7 @@ const MEASURE_COPY_EVERY: Duration = Duration::from_secs(30);
 pub struct Map {
     table: RwLock<Table>,
     /// Locked before the table, so that updates are stored in the order that they were applied in.
-    copy: Mutex<Option<Copy>>,
+    copy: Mutex<Option<StoredMap>>,
     key: ControlKey,
     nodes: Vec<Client>,
     /// The node that is asked first. It moves on when that one fails.
@@ -62,7 +62,7 @@ impl Map {
     ) -> anyhow::Result<Self> {
         let mut table = Table::new(requests_per_cell);
         let copy = dir.map(|dir| {
-            let copy = Copy::open(&dir, &key, |update| _ = table.apply(table.position, update));
+            let copy = StoredMap::open(&dir, &key, |update| _ = table.apply(table.position, update));
             copy.with_context(|| format!("cannot keep the map in {}", dir.display()))
         });
         Ok(Self {
@@ -82,7 +82,7 @@ impl Map {
         self.table.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn copy(&self) -> MutexGuard<'_, Option<Copy>> {
+    fn copy(&self) -> MutexGuard<'_, Option<StoredMap>> {
         self.copy.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -184,7 +184,7 @@ impl Map {
     }
 
     pub async fn renew_copy(&self) -> anyhow::Result<()> {
-        let Some(mut next) = self.copy().as_ref().map(Copy::successor).transpose()? else { return Ok(()) };
+        let Some(mut next) = self.copy().as_ref().map(StoredMap::successor).transpose()? else { return Ok(()) };
         let mut position = Position::default();
         loop {
             let (signed, update) = self.fetch(position, 0).await?;

@@ -18,7 +18,8 @@ use http::{
 };
 use http_body_util::BodyExt;
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
-use oml_domain::{Code, Refusal};
+use oml_api::server::broke_off;
+use oml_domain::Refusal;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
@@ -154,10 +155,6 @@ impl Payload {
             tokio::spawn(timeout(DISCARD_FOR, async move { while let Some(Ok(_)) = body.frame().await {} }));
         }
     }
-}
-
-pub fn broke_off() -> Refusal {
-    Refusal::new(Code::Unparsable, "The body broke off. Send it again.")
 }
 
 /// Yields nothing until it is accepted, then what was kept, and then the rest.

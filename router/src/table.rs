@@ -1,12 +1,9 @@
 //! The router's copy of the map.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use oml_api::control::{MapQuery, MapUpdate};
-use oml_domain::{Name, TenantId, placement::Version};
+use oml_domain::{Name, SignerId, TenantId, placement::Version};
 
 use crate::upstream::Upstream;
 
@@ -33,6 +30,13 @@ pub enum Route {
 /// The slot of a tenant that was deleted.
 const NOWHERE: u32 = u32::MAX;
 
+/// A cell's index, and how many times the cell with that signer is known to have failed over.
+struct Slot {
+    index: u32,
+    signer: SignerId,
+    generation: i64,
+}
+
 /// Routes are replaced but never dropped. A stale one is harmless, since the cell checks key and ownership itself,
 /// while a control plane that came back empty must not take every tenant down.
 pub struct Table {
@@ -41,16 +45,17 @@ pub struct Table {
     pub is_whole: bool,
     /// Each tenant's index in `cells`, which keeps an entry at 20 bytes.
     tenants: HashMap<TenantId, u32>,
-    /// Each cell's index, and how many times it is known to have failed over.
-    slots: HashMap<Name, (u32, i64)>,
+    slots: HashMap<Name, Slot>,
     cells: Vec<Arc<Upstream>>,
+    /// The indexes of the cells that have not been removed.
+    listed: Vec<u32>,
     requests_per_cell: usize,
 }
 
 impl Table {
     pub fn new(requests_per_cell: usize) -> Self {
-        let (position, tenants, slots, cells) = Default::default();
-        Self { position, is_whole: false, tenants, slots, cells, requests_per_cell }
+        let (position, tenants, slots, cells, listed) = Default::default();
+        Self { position, is_whole: false, tenants, slots, cells, listed, requests_per_cell }
     }
 
     pub fn route(&self, tenant: TenantId) -> Route {
@@ -58,8 +63,8 @@ impl Table {
         self.cells.get(*slot as usize).cloned().map_or(Route::Deleted, Route::To)
     }
 
-    pub fn cells(&self) -> &[Arc<Upstream>] {
-        &self.cells
+    pub fn cells(&self) -> Vec<Arc<Upstream>> {
+        self.listed.iter().map(|index| self.cells[*index as usize].clone()).collect()
     }
 
     pub fn len(&self) -> usize {
@@ -74,21 +79,20 @@ impl Table {
         if reached == self.position || asked != self.position && !extends {
             return false;
         }
-        // A name that was removed can be given to a new cell.
-        let listed: HashSet<_> = update.cells.iter().map(|cell| &cell.name).collect();
-        self.slots
-            .iter_mut()
-            .filter(|(name, _)| !listed.contains(name))
-            .for_each(|(_, (_, generation))| *generation = 0);
+        if !update.cells.is_empty() {
+            self.listed.clear();
+        }
         for cell in update.cells {
-            let (slot, generation) = self.slots.entry(cell.name.clone()).or_insert((self.cells.len() as u32, 0));
+            let new = Slot { index: self.cells.len() as u32, signer: cell.signer, generation: 0 };
+            let slot = self.slots.entry(cell.name.clone()).or_insert(new);
+            self.listed.push(slot.index);
             // A control plane that was restored may name a site that has been lost since.
-            if cell.generation < *generation {
+            if cell.signer == slot.signer && cell.generation < slot.generation {
                 continue;
             }
-            *generation = cell.generation;
+            (slot.signer, slot.generation) = (cell.signer, cell.generation);
             let upstream = || Arc::new(Upstream::new(cell.name.as_str(), &cell.urls, self.requests_per_cell));
-            match self.cells.get_mut(*slot as usize) {
+            match self.cells.get_mut(slot.index as usize) {
                 // Keeping it keeps its connections.
                 Some(known) if known.urls() == cell.urls => {}
                 Some(known) => *known = upstream(),
@@ -96,7 +100,7 @@ impl Table {
             }
         }
         let slot = |cell: &Option<Name>| {
-            cell.as_ref().map_or(Some(NOWHERE), |cell| self.slots.get(cell).map(|(slot, _)| *slot))
+            cell.as_ref().map_or(Some(NOWHERE), |cell| self.slots.get(cell).map(|slot| slot.index))
         };
         self.tenants.extend(update.tenants.iter().filter_map(|tenant| Some((tenant.id, slot(&tenant.cell)?))));
         (self.position, self.is_whole) = (reached, self.is_whole || !update.more);
@@ -113,13 +117,19 @@ mod tests {
     #[test]
     fn a_late_answer_is_ignored_and_an_empty_control_plane_forgets_nobody() {
         let id: TenantId = "1".repeat(32).parse().unwrap();
+        let [old, new]: [SignerId; 2] = ["2", "3"].map(|digit| digit.repeat(32).parse().unwrap());
         let update = |version, cell: &str| MapUpdate {
             lineage: Some(1),
             after: 0,
             version,
             more: false,
-            cells: vec![CellRoute { name: cell.parse().unwrap(), generation: 0, urls: vec![format!("http://{cell}")] }],
-            tenants: vec![TenantRoute { id, cell: cell.parse().ok(), epoch: 1 }],
+            cells: vec![CellRoute {
+                name: cell.parse().unwrap(),
+                signer: old,
+                generation: 0,
+                urls: vec![format!("http://{cell}")],
+            }],
+            tenants: vec![TenantRoute { id, cell: cell.parse().ok() }],
         };
         let urls =
             |table: &Table| if let Route::To(cell) = table.route(id) { cell.urls().to_vec() } else { Vec::new() };
@@ -133,10 +143,16 @@ mod tests {
         assert_eq!(table.position, Position { lineage: Some(2), version: 1 });
         assert_eq!(urls(&table), ["http://latest"]);
 
-        for (version, generation, url) in [(2, 1, "http://standby"), (3, 0, "http://lost")] {
-            let cells = vec![CellRoute { name: "latest".parse().unwrap(), generation, urls: vec![url.to_owned()] }];
+        for (version, signer, generation, url, routed) in [
+            (2, old, 1, "http://standby", "http://standby"),
+            (3, old, 0, "http://lost", "http://standby"),
+            (4, new, 0, "http://namesake", "http://namesake"),
+        ] {
+            let cells =
+                vec![CellRoute { name: "latest".parse().unwrap(), signer, generation, urls: vec![url.to_owned()] }];
             table.apply(table.position, MapUpdate { cells, ..update(version, "latest") });
-            assert_eq!(urls(&table), ["http://standby"]);
+            assert_eq!(urls(&table), [routed]);
+            assert_eq!(Vec::from_iter(table.cells().iter().map(|cell| cell.urls())), [[routed]]);
         }
     }
 }

@@ -2,10 +2,7 @@
 
 mod verify;
 
-use aws_lc_rs::{
-    digest::{Context, SHA256},
-    hmac,
-};
+use aws_lc_rs::digest::{Context, SHA256};
 use http::Method;
 use oml_domain::{Digest, KeyId, MemoryId, Name, PrincipalId, ProposalId, ReadId, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -113,9 +110,7 @@ pub struct Opening {
 
 /// HMAC-SHA-256 of a claim's JSON text.
 pub fn commitment(secret: &[u8], claim: &[u8]) -> Digest {
-    let mut commitment = Digest::default();
-    commitment.0.copy_from_slice(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), claim).as_ref());
-    commitment
+    crate::crypto::hmac(secret, &[claim])
 }
 
 /// A record of the read log.
@@ -163,15 +158,15 @@ impl Manifest {
 
 /// The hash of a bundle so far.
 #[derive(Clone)]
-pub struct Tally(Context);
+pub struct RunningHash(Context);
 
-impl Default for Tally {
+impl Default for RunningHash {
     fn default() -> Self {
         Self(Context::new(&SHA256))
     }
 }
 
-impl Tally {
+impl RunningHash {
     pub fn add(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
     }

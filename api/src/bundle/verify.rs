@@ -4,7 +4,7 @@ use base64::prelude::*;
 use oml_domain::{Claim, Digest, ENTRY_VERSION, Entry, Event, Memory, PrincipalId, Seq, Signer, evidence::Casebook};
 use serde::Serialize;
 
-use super::{Dossier, Header, Line, LoggedRead, Manifest, Proven, ProvenRead, Tally, VERSION, commitment};
+use super::{Dossier, Header, Line, LoggedRead, Manifest, Proven, ProvenRead, RunningHash, VERSION, commitment};
 use crate::{
     checkpoint::Checkpoint,
     journal::{SignedEntry, entry_hash, is_signature},
@@ -79,7 +79,7 @@ pub struct Verifier {
     signers: Vec<(Seq, Signer)>,
     line: u64,
     part: Part,
-    tally: Tally,
+    hash: RunningHash,
     summary: Summary,
     is_whole: bool,
     journal: Frontier,
@@ -103,7 +103,7 @@ impl Verifier {
             signers: vec![(0, signer)],
             line: 0,
             part: Part::Start,
-            tally: Tally::default(),
+            hash: RunningHash::default(),
             summary: Summary::default(),
             is_whole: false,
             journal: Frontier::default(),
@@ -134,8 +134,8 @@ impl Verifier {
             .map_err(|error| format!("this is no line of a version {VERSION} bundle (column {})", error.column()))?;
         let is_first_signer = self.part == Part::Header;
         self.enter(&line)?;
-        let before = self.tally.clone();
-        self.tally.add(bytes);
+        let before = self.hash.clone();
+        self.hash.add(bytes);
         match line {
             Line::Header(header) => return self.header(header),
             Line::Signer(proven) => self.name_signer(&proven, is_first_signer)?,

@@ -142,7 +142,11 @@ fn write<In: ToSchema, Out: ToSchema>(id: &str, summary: &str) -> OperationBuild
 
 fn keyed(operation: OperationBuilder) -> OperationBuilder {
     let key = parameter("Idempotency-Key", ParameterIn::Header).required(Required::False);
-    let key =
-        key.schema(Some(ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(255))));
+    let key = key.schema(Some(
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .min_length(Some(1))
+            .max_length(Some(oml_domain::limits::LABEL.most)),
+    ));
     operation.parameter(key.description(Some("Makes the request safe to repeat for 24 hours.")).build())
 }

@@ -1,6 +1,6 @@
 //! The map that routers follow, with the cluster's token. It is sent as changes, so it is never loaded whole twice.
 
-use oml_domain::{Epoch, Name, TenantId, placement::Version};
+use oml_domain::{Name, SignerId, TenantId, placement::Version};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -42,6 +42,8 @@ impl Signable for MapUpdate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CellRoute {
     pub name: Name,
+    /// Tells it from an earlier cell of that name.
+    pub signer: SignerId,
     /// How many times it has failed over. The sites of earlier generations are lost.
     pub generation: i64,
     pub urls: Vec<String>,
@@ -52,8 +54,6 @@ pub struct TenantRoute {
     pub id: TenantId,
     /// `None` once the tenant is deleted.
     pub cell: Option<Name>,
-    /// The epoch at which it came to that cell.
-    pub epoch: Epoch,
 }
 
 impl Client {

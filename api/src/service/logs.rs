@@ -36,9 +36,9 @@ fn is_safe(metadata: &Metadata<'_>) -> bool {
 }
 
 /// Counts warnings and errors, so that an alert needs no log pipeline.
-struct Tally;
+struct FaultCounter;
 
-impl<S: Subscriber> Layer<S> for Tally {
+impl<S: Subscriber> Layer<S> for FaultCounter {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let level = if *event.metadata().level() == Level::ERROR { "error" } else { "warn" };
         metrics::counter!("oml_log_events_total", "level" => level).increment(1);
@@ -56,12 +56,12 @@ pub(super) fn init(filter: &str, format: LogFormat, traces: Option<&SdkTracerPro
         |metadata: &Metadata<'_>| metadata.is_event() && is_ours(metadata) && *metadata.level() <= Level::WARN;
     tracing_subscriber::registry()
         .with(lines.with_filter(EnvFilter::new(filter).and(filter_fn(is_safe).with_max_level_hint(LevelFilter::TRACE))))
-        .with(Tally.with_filter(filter_fn(is_fault).with_max_level_hint(LevelFilter::WARN)))
+        .with(FaultCounter.with_filter(filter_fn(is_fault).with_max_level_hint(LevelFilter::WARN)))
         .with(traces.map(traces::layer))
         .init();
 }
 
-/// For a process that is no service: text, at the levels in `OML_LOG` or else at `default`.
+/// For a test that runs services in its own process: text, at the levels in `OML_LOG` or else at `default`.
 pub fn init_logging(default: &str) {
     init(&std::env::var("OML_LOG").unwrap_or_else(|_| default.to_owned()), LogFormat::Text, None);
 }

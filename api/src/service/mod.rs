@@ -21,7 +21,7 @@ pub use self::{
     listener::Listener,
     logs::{LogFormat, init_logging},
     probes::Readiness,
-    requests::{REQUEST_ID, observed},
+    requests::observed,
     tls::{Tls, TlsFiles},
 };
 

@@ -22,7 +22,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use super::traces;
 use crate::{ApiKey, Problem};
 
-pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// A client that hangs up after this long has been failed.
 const PATIENCE: Duration = Duration::from_secs(2);

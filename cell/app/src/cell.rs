@@ -63,7 +63,7 @@ pub struct Cell {
     pub(crate) keyrings: Keyrings,
     pub(crate) snapshots: moka::sync::Cache<TenantId, Arc<Snapshot>>,
     pub(crate) queues: Queues,
-    pub(crate) fairness: Fairness,
+    pub(crate) fairness: Arc<Fairness>,
     /// Taken while a query is embedded.
     pub(crate) embedding: Arc<Semaphore>,
 }
@@ -98,7 +98,7 @@ impl Cell {
             keyrings: Keyrings::new(kms),
             snapshots: moka::sync::Cache::builder().time_to_idle(Duration::from_secs(15 * 60)).build(),
             queues: Queues::default(),
-            fairness: Fairness::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
+            fairness: Fairness::new(std::thread::available_parallelism().map_or(1, NonZero::get)).into(),
             couriers: Couriers::default(),
             exporter,
             limiter: rate_limit.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),

@@ -14,8 +14,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     Cell, Error, Result,
     keys::Keyring,
-    lake::Header,
-    ports::{Connection, Delivery, JournalRow, Target, Wrapped},
+    ports::{Connection, Delivery, Heading, JournalRow, Target, Wrapped},
 };
 
 /// A courier starts no request after half of it, and the exporter ends each within a quarter.
@@ -78,11 +77,10 @@ impl Cell {
         let Some(from) = connection.lease_delivery(id, owned.head.seq, LEASE).await? else { return Ok(None) };
         let Some(target) = Target::load(&*connection, &owned.keyring, id).await? else { return Ok(None) };
         let (started, last) = (Instant::now(), owned.head.seq.min(from.seq + ENTRIES_AT_ONCE));
-        let mut rows = connection.entries(&Vec::from_iter(from.seq + 1..=last)).await?;
+        let rows = connection.entries(&Vec::from_iter(from.seq + 1..=last)).await?;
         drop(connection);
-        rows.sort_unstable_by_key(|row| row.seq);
         let read = |row: JournalRow| {
-            let header = serde_json::from_str::<Header>(&row.event);
+            let header = serde_json::from_str::<Heading>(&row.event);
             Some((
                 header
                     .inspect_err(|_| tracing::error!(%tenant, row.seq, "an entry that cannot be read is not sent"))

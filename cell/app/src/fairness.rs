@@ -9,6 +9,7 @@ use std::{
 
 use moka::sync::Cache;
 use oml_domain::{Code, Refusal, TenantId};
+use thread_priority::{ThreadPriority, ThreadPriorityValue, set_current_thread_priority};
 use tokio::{
     sync::{Semaphore, oneshot},
     time::{Instant, timeout},
@@ -23,6 +24,13 @@ const LONGEST_TURN: Duration = Duration::from_millis(500);
 /// How long after a tenant's request room is kept for its next.
 const COURTESY: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+/// Lowers this thread's priority for good, so that requests go first. Nothing depends on it.
+pub fn give_way() {
+    // From 0 to 99. On Linux it makes a nice value of about 10.
+    let _ =
+        ThreadPriorityValue::try_from(23).map(|low| set_current_thread_priority(ThreadPriority::Crossplatform(low)));
+}
 
 struct Account {
     turns: Arc<Semaphore>,

@@ -6,24 +6,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::try_join_all;
+use futures::future::{OptionFuture, try_join_all};
 use oml_domain::{
     TenantId,
     recall::{self, Place, Spot},
 };
-use thread_priority::{ThreadPriority, ThreadPriorityValue, set_current_thread_priority};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error, Result,
+    Cell, Error, Result,
+    fairness::{Fairness, give_way},
     keys::Keyrings,
     ports::{Embedder, Kms, VectorStore},
 };
 
 /// How many passages each thread embeds before the next tenant has its turn.
 const TURN: usize = 32;
-/// From 0 to 99. On Linux it makes a nice value of about 10.
-const BACKGROUND: u8 = 23;
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 
 pub struct Indexer {
@@ -31,11 +29,17 @@ pub struct Indexer {
     embedder: Arc<dyn Embedder>,
     keyrings: Keyrings,
     threads: usize,
+    fairness: Option<Arc<Fairness>>,
 }
 
 impl Indexer {
     pub fn new(store: Arc<dyn VectorStore>, kms: Arc<dyn Kms>, embedder: Arc<dyn Embedder>, threads: usize) -> Self {
-        Self { store, embedder, keyrings: Keyrings::new(kms), threads: threads.max(1) }
+        Self { store, embedder, keyrings: Keyrings::new(kms), threads: threads.max(1), fairness: None }
+    }
+
+    /// Makes its work for a tenant count toward that tenant's share of a server's cores.
+    pub fn beside(self, server: &Cell) -> Self {
+        Self { fairness: Some(server.fairness.clone()), ..self }
     }
 
     pub async fn run(self, shutdown: CancellationToken) {
@@ -103,19 +107,19 @@ impl Indexer {
         texts.sort_unstable_by_key(|(_, text)| text.len());
         let mut shares = vec![Vec::new(); self.threads.min(texts.len())];
         texts.into_iter().enumerate().for_each(|(n, text)| shares[n % self.threads].push(text));
-        let mut vectors = try_join_all(shares.into_iter().map(|share| self.embed(share))).await?.concat();
+        let mut vectors = try_join_all(shares.into_iter().map(|share| self.embed(tenant, share))).await?.concat();
         // Stored in the index's order, so that a search reads each page once.
         vectors.sort_unstable_by_key(|(spot, _)| *spot);
         self.store.put(tenant, &vectors).await?;
         Ok(vectors.len())
     }
 
-    async fn embed(&self, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
+    async fn embed(&self, tenant: TenantId, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
+        let _turn =
+            OptionFuture::from(self.fairness.as_ref().map(|fairness| fairness.turn(tenant))).await.transpose()?;
         let (embedder, runtime) = (self.embedder.clone(), tokio::runtime::Handle::current());
         let embed = move || {
-            // Where it shares a machine with a server, requests go first. Nothing else depends on this.
-            let _ = ThreadPriorityValue::try_from(BACKGROUND)
-                .map(|low| set_current_thread_priority(ThreadPriority::Crossplatform(low)));
+            give_way();
             let _runtime = runtime.enter();
             let (spots, texts): (Vec<_>, Vec<_>) = passages.iter().map(|(spot, text)| (*spot, text.as_str())).unzip();
             Ok(spots.into_iter().zip(embedder.embed(&texts)?).collect())

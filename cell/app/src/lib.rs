@@ -26,5 +26,6 @@ mod snapshot;
 pub use cases::Download;
 pub use cell::{Cell, Parts};
 pub use error::{Error, Result};
+pub use fairness::give_way;
 pub use indexer::Indexer;
 pub use session::{Request, Session, apart};

@@ -7,11 +7,7 @@ use oml_api::{
 };
 use oml_domain::{Refusal, SignerId, TenantId, limits};
 
-use crate::{
-    Cell, Result,
-    cases::tree,
-    ports::{ROLL_PAGE, SiteState},
-};
+use crate::{Cell, Result, cases::tree, ports::SiteState};
 
 const ATTESTATIONS_AT_ONCE: usize = 2;
 
@@ -22,7 +18,7 @@ impl Cell {
     }
 
     pub async fn roll(&self, after: Option<TenantId>) -> Result<Vec<RollEntry>> {
-        self.store.roll(after, ROLL_PAGE).await
+        self.store.roll(after).await
     }
 
     pub async fn attest(&self, challenges: Vec<Challenge>) -> Result<Vec<Attestation>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Json, extract::FromRequestParts};
 use http::{HeaderMap, request::Parts};
-use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, SUBJECT_HEADER, server::from_json};
+use oml_api::{ApiKey, IDEMPOTENCY_HEADER, Problem, SUBJECT_HEADER, server::from_object};
 use oml_app::{Cell, Request, Session};
 use oml_domain::{Action, Refusal, limits};
 use serde::de::DeserializeOwned;
@@ -42,5 +42,5 @@ pub fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, Refusal
 /// Reads each item on its own, so that a bad one does not fail the rest.
 pub fn items<T: DeserializeOwned>(field: &str, items: &[Box<RawValue>]) -> Result<Vec<Result<T, Refusal>>, Refusal> {
     limits::BATCH.check(field, items.len())?;
-    Ok(items.iter().map(|item| from_json(item.get().as_bytes())).collect())
+    Ok(items.iter().map(|item| from_object(item.get().as_bytes())).collect())
 }

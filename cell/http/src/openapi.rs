@@ -20,7 +20,6 @@ pub fn openapi() -> Value {
     let tenant_paths: Vec<_> = document.paths.paths.keys().cloned().collect();
     document.merge(oml_api::control::openapi());
     let mut document = json!(document);
-    document["components"]["securitySchemes"]["key"] = json!({"type": "http", "scheme": "bearer"});
     document["security"] = json!([{"key": []}]);
     for path in tenant_paths {
         for (method, operation) in document["paths"][path].as_object_mut().into_iter().flatten() {

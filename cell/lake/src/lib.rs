@@ -36,7 +36,7 @@ fn unavailable(error: impl std::fmt::Display) -> Error {
     Error::Unavailable(format!("lake: {error}"))
 }
 
-/// The whole store, and the URL of the lake in it.
+/// The whole store, and the URL of the lake in it. Delta has another version of `object_store` than attachments do.
 fn open_store(place: &Place) -> Result<(Arc<dyn ObjectStore>, Url), Box<dyn std::error::Error>> {
     match place {
         Place::Folder(path) => {

@@ -27,13 +27,3 @@ impl oml_app::ports::Embedder for MiniLm {
         Self::sketch(self, words)
     }
 }
-
-impl oml_app::ports::Scanner for RuleScanner {
-    fn name(&self) -> &str {
-        Self::NAME
-    }
-
-    fn scan(&self, text: &str) -> Vec<oml_domain::scan::Match> {
-        Self::scan(self, text)
-    }
-}

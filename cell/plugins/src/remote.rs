@@ -60,6 +60,10 @@ impl RemoteEmbedder {
     }
 }
 
+fn is_divisible(texts: &[&str]) -> bool {
+    texts.len() > 1 || texts.iter().any(|text| text.len() > 128)
+}
+
 impl Embedder for RemoteEmbedder {
     fn fingerprint(&self) -> &str {
         &self.fingerprint
@@ -67,9 +71,20 @@ impl Embedder for RemoteEmbedder {
 
     fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         // An answer's body is never reported, since it can quote the texts.
-        let failed =
-            |error: reqwest::Error| Error::Unavailable(format!("the embedder's endpoint: {}", error.without_url()));
-        let Answer { mut data } = self.runtime.block_on(self.call(texts)).map_err(failed)?;
+        let Answer { mut data } = match self.runtime.block_on(self.call(texts)) {
+            Ok(answer) => answer,
+            // Endpoints differ in how many texts they take, and how long. One that is never taken would hold up the rest.
+            Err(error)
+                if error.status().is_some_and(|status| [400, 413, 422].contains(&status.as_u16()))
+                    && is_divisible(texts) =>
+            {
+                return match texts {
+                    [text] => self.embed(&[&text[..text.floor_char_boundary(text.len() / 2)]]),
+                    _ => Ok([self.embed(&texts[..texts.len() / 2])?, self.embed(&texts[texts.len() / 2..])?].concat()),
+                };
+            }
+            Err(error) => return Err(Error::Unavailable(format!("the embedder's endpoint: {}", error.without_url()))),
+        };
         data.sort_by_key(|one| one.index);
         let width = data.first().map_or(0, |first| first.embedding.len()).min(MOST_DIMENSIONS);
         let unit = |(place, Embedding { index, mut embedding }): (usize, Embedding)| {

@@ -157,7 +157,9 @@ impl Facts for Conn {
 
     async fn entries(&self, seqs: &[Seq]) -> Result<Vec<JournalRow>> {
         let rows = self.each_key(seqs.to_vec(), "select * from journal where tenant = $1 and seq = u.key").await?;
-        Ok(rows.iter().map(rows::entry).collect())
+        let mut entries: Vec<_> = rows.iter().map(rows::entry).collect();
+        entries.sort_unstable_by_key(|entry| entry.seq);
+        Ok(entries)
     }
 
     async fn serves(&self, ids: &[ServeId]) -> Result<Vec<Serve>> {

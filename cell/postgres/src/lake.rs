@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use oml_app::{
     Result,
-    ports::{Head, JournalRow, LakeSource, Promoted, Whereabouts},
+    ports::{Facts, Head, JournalRow, LakeSource, Promoted, Whereabouts},
 };
 use oml_domain::{Fence, MemoryId, Seq, TenantId, lake::Span};
 use tokio_postgres::Row;
@@ -32,8 +32,7 @@ impl Conn {
 #[async_trait]
 impl LakeSource for PostgresStore {
     async fn head(&self, tenant: TenantId) -> Result<Option<Head>> {
-        let conn = self.reads.get(tenant).await?;
-        conn.query(conn.sql().text(rows::HEAD)).await?.first().map(rows::head).transpose()
+        self.reads.get(tenant).await?.head().await
     }
 
     async fn drained(&self, tenant: TenantId) -> Result<Seq> {

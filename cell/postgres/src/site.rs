@@ -10,6 +10,8 @@ use oml_domain::TenantId;
 
 use crate::{PostgresStore, connection::fault, rows};
 
+const ROLL_PAGE: usize = 2000;
+
 #[async_trait]
 impl Sites for PostgresStore {
     async fn site(&self) -> Result<SiteState> {
@@ -18,15 +20,15 @@ impl Sites for PostgresStore {
         Ok(SiteState { standby: row.get("standby"), generation: row.get("generation"), lost: row.get("lost") })
     }
 
-    async fn roll(&self, after: Option<TenantId>, limit: usize) -> Result<Vec<RollEntry>> {
+    async fn roll(&self, after: Option<TenantId>) -> Result<Vec<RollEntry>> {
         let conn = self.reads.unfenced().await?;
         let mut sql = conn.sql();
-        let (after, limit) = (sql.bind(after.map(TenantId::uuid).unwrap_or_default()), sql.count(limit));
+        let after = sql.bind(after.map(TenantId::uuid).unwrap_or_default());
         let entry = |row: &tokio_postgres::Row| {
             let head = Mark { seq: row.get("seq"), hash: rows::digest(row, "hash")? };
             Ok(RollEntry { tenant: rows::id(row, "tenant"), epoch: row.get("epoch"), tenure: rows::tenure(row)?, head })
         };
-        conn.query(sql.text(format!("select * from roll({after}, {limit})"))).await?.iter().map(entry).collect()
+        conn.query(sql.text(format!("select * from roll({after}, {ROLL_PAGE})"))).await?.iter().map(entry).collect()
     }
 
     async fn promote(&self) -> Result<()> {

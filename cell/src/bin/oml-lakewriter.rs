@@ -1,10 +1,10 @@
 //! A cell's lakewriter.
 
-use std::{mem::ManuallyDrop, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 use oml_api::service::Observability;
-use oml_cell::LakeSettings;
+use oml_cell::{LakeSettings, feed_lake};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -19,14 +19,13 @@ struct Settings {
     observability: Observability,
 }
 
-fn main() -> std::io::Result<ExitCode> {
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
     let Settings { lake, observability } = Settings::parse();
     let run = observability.run("oml-lakewriter", async |service| {
         let writer = lake.writer().await?;
         service.readiness.from_now();
-        writer.run(service.shutdown.clone()).await;
-        Ok(())
+        feed_lake(writer, service.shutdown.clone()).await
     });
-    // The Delta kernel panics if the runtime ends under a read that was given up.
-    Ok(ManuallyDrop::new(tokio::runtime::Runtime::new()?).block_on(run))
+    run.await
 }

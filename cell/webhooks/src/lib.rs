@@ -8,8 +8,7 @@ use base64::prelude::*;
 use oml_api::crypto::{random, sha256};
 use oml_app::{
     Error,
-    lake::Header,
-    ports::{Exporter, JournalRow, Target},
+    ports::{Exporter, Heading, JournalRow, Target},
 };
 use oml_domain::{Refusal, Timestamp};
 use serde::Serialize;
@@ -78,7 +77,7 @@ struct CloudEvent<'a> {
     data: &'a RawValue,
 }
 
-fn event((Header { tenant, at, kind, .. }, row): &(Header, JournalRow)) -> serde_json::Result<CloudEvent<'_>> {
+fn event((Heading { tenant, at, kind, .. }, row): &(Heading, JournalRow)) -> serde_json::Result<CloudEvent<'_>> {
     Ok(CloudEvent {
         specversion: "1.0",
         id: oml_api::journal::entry_hash(&row.event).to_string(),
@@ -105,7 +104,7 @@ impl Exporter for Webhooks {
         Ok(format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(random::<32>())))
     }
 
-    async fn send(&self, target: &Target, entries: &[(Header, JournalRow)]) -> Result<(), String> {
+    async fn send(&self, target: &Target, entries: &[(Heading, JournalRow)]) -> Result<(), String> {
         let (url, http) = self.check(&target.url)?;
         let body = entries.iter().map(event).collect::<Result<Vec<_>, _>>().and_then(|events| match &events[..] {
             [event] if !target.batch => Ok(("application/cloudevents+json", serde_json::to_string(event)?)),

@@ -1,12 +1,15 @@
 //! Saved contexts: servers and their keys, in a file that only its owner can read.
 
-use std::{collections::BTreeMap, fs, io, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use oml_domain::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::dev::Manifest;
+use crate::{
+    dev::Manifest,
+    private::{read_json, write_json},
+};
 
 /// The context that always exists and is never saved: the local `oml dev`.
 pub const DEV: &str = "dev";
@@ -15,8 +18,8 @@ pub const DEV: &str = "dev";
 pub struct Context {
     pub url: String,
     pub key: String,
-    /// Whether it is for the local `oml dev`, which it then follows to another port.
-    pub is_dev: bool,
+    /// The folder of the `oml dev` that it is for, which it then follows to another port.
+    pub dev: Option<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -28,44 +31,23 @@ pub struct Contexts {
     pub repositories: BTreeMap<PathBuf, Name>,
 }
 
-const FILE: &str = "contexts.json";
-
-fn folder() -> Option<PathBuf> {
-    dirs::config_dir().map(|config| config.join("oml"))
+fn path() -> Option<PathBuf> {
+    dirs::config_dir().map(|config| config.join("oml/contexts.json"))
 }
 
 impl Contexts {
     pub fn load() -> Result<Self> {
-        let mut contexts = Self::read()?;
-        for context in contexts.saved.values_mut().filter(|context| context.is_dev) {
-            Manifest::find()?.into_iter().for_each(|manifest| context.url = manifest.url);
+        let mut contexts: Self = path().map_or(Ok(None), |path| read_json(&path))?.unwrap_or_default();
+        for context in contexts.saved.values_mut() {
+            if let Some(manifest) = context.dev.as_deref().map_or(Ok(None), Manifest::of)? {
+                context.url = manifest.url;
+            }
         }
         Ok(contexts)
     }
 
-    fn read() -> Result<Self> {
-        let Some(path) = folder().map(|folder| folder.join(FILE)) else { return Ok(Self::default()) };
-        match fs::read(&path) {
-            // Serde's message could quote a key.
-            Ok(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|error| anyhow!("{} is damaged at line {}. Mend or delete it.", path.display(), error.line())),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(error).with_context(|| format!("Cannot read {}", path.display())),
-        }
-    }
-
     pub fn save(&self) -> Result<()> {
-        let folder = folder().context("There is no folder for settings. Set HOME.")?;
-        let replace = || -> Result<()> {
-            fs::create_dir_all(&folder)?;
-            // A temporary file has mode 0600 from its first byte, and keeps it when renamed.
-            let file = tempfile::NamedTempFile::new_in(&folder)?;
-            serde_json::to_writer_pretty(&file, self)?;
-            file.as_file().sync_all()?;
-            file.persist(folder.join(FILE))?;
-            Ok(())
-        };
-        replace().with_context(|| format!("Cannot write {}", folder.join(FILE).display()))
+        write_json(&path().context("There is no folder for settings. Set HOME.")?, self)
     }
 
     /// The agents' context of the repository that this command runs in.

@@ -5,7 +5,7 @@
 
 pub mod contexts;
 
-use std::{cell::OnceCell, fmt};
+use std::{cell::OnceCell, fmt, path::PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use oml_api::{ApiKey, Client};
@@ -79,9 +79,14 @@ impl Connection {
         Ok((client, key))
     }
 
-    /// Whether it is to call the local `oml dev`, as far as that has a manifest.
-    pub fn is_local(&self, manifest: Option<&Manifest>) -> Result<bool> {
-        Ok(self.server()?.map_or(self.key.is_none(), |url| manifest.is_some_and(|manifest| manifest.url == url)))
+    /// The folder of the `oml dev` that it is to call, if it is to call one.
+    pub fn local_folder(&self) -> Result<Option<PathBuf>> {
+        if let Some(folder) = self.saved()?.and_then(|(_, context)| context.dev).filter(|_| self.url.is_none()) {
+            return Ok(folder.exists().then_some(folder));
+        }
+        let local = Manifest::find()?.map(|manifest| manifest.url);
+        let is_local = self.server()?.map_or(self.key.is_none(), |url| local == Some(url));
+        Ok(Manifest::folder()?.filter(|_| is_local).map(std::path::absolute).transpose()?)
     }
 
     /// Where the key came from, once a client has been made.
@@ -99,7 +104,7 @@ impl Connection {
             "--key or OML_KEY does not hold a whole API key (`oml_…`). For the key of a memory, use --memory-key."
         );
         let url = self.server()?.context(NO_SERVER)?;
-        Ok(Context { url, key: key.to_owned(), is_dev: false })
+        Ok(Context { url, key: key.to_owned(), dev: None })
     }
 
     /// In a repository, one reads and writes as its agents do, unless another key or server is chosen.
@@ -160,7 +165,7 @@ impl Connection {
             Role::Admin => keys.admin,
             Role::Operator => keys.operator,
         };
-        Ok((Context { url, key, is_dev: true }, format!("`oml dev`, as {role}")))
+        Ok((Context { url, key, dev: None }, format!("`oml dev`, as {role}")))
     }
 
     /// The saved context that is asked for or current, unless that is `oml dev`.

@@ -7,6 +7,7 @@ use oml_api::{Client, control::NewCell};
 use oml_app::ports::{Embedder, SystemClock};
 use oml_cell::{
     Indexer, LakeSettings, Place, RootKey, Roots, Server, ServerSettings, Storage, create_key_file, create_signing_key,
+    feed_lake,
     schema::{self, Process},
 };
 use url::Url;
@@ -46,15 +47,10 @@ pub async fn start(
             lakewriter.writer()
         )?;
         let ((public, url), (internal, internal_url)) = (free_port().await?, free_port().await?);
+        services.tasks.spawn(indexer.beside(&server).run(services.shutdown.clone()));
         services.tasks.spawn(server.serve(public, internal, services.shutdown.clone()));
-        services.tasks.spawn(indexer.run(services.shutdown.clone()));
         if !args.no_lakewriter {
-            // On a thread of its own, as it has a process of its own in production.
-            let (runtime, shutdown) = (tokio::runtime::Handle::current(), services.shutdown.clone());
-            services.tasks.spawn_blocking(move || {
-                runtime.block_on(writer.run(shutdown));
-                Ok(())
-            });
+            services.tasks.spawn(feed_lake(writer, services.shutdown.clone()));
         }
         let cell = NewCell {
             name: name.parse()?,

@@ -2,21 +2,22 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use oml_api::{
     ApiKey,
     authority::{Authority, ControlKey},
     crypto::random,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use super::manifest::Keys;
+use crate::private::{read_json, write_json};
 
 const SECRETS: &str = "secrets.json";
+const VERSION: u32 = 1;
 
 /// What must outlast a restart, and cannot be read back from the services.
 #[derive(Serialize, Deserialize)]
@@ -37,7 +38,7 @@ impl Secrets {
     pub fn generate() -> Self {
         let token = || hex::encode(random::<24>());
         Self {
-            version: 1,
+            version: VERSION,
             id: hex::encode(random::<4>()),
             operator: ApiKey::generate(None).expose().to_owned(),
             cluster_token: token(),
@@ -89,6 +90,7 @@ impl Folder {
             locked => locked?,
         }
         let secrets = read_json(&path.join(SECRETS))?.unwrap_or_else(Secrets::generate);
+        ensure!(secrets.version == VERSION, "{} is of a later `oml`. Upgrade this one", path.display());
         let folder = Self { path, secrets, _lock: lock };
         folder.save()?;
         Ok(folder)
@@ -101,27 +103,4 @@ impl Folder {
     pub fn save(&self) -> anyhow::Result<()> {
         write_json(&self.path.join(SECRETS), &self.secrets)
     }
-}
-
-/// `None` if there is no such file.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    let read = || match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => anyhow::Ok(None),
-        json => Ok(Some(serde_json::from_slice(&json?)?)),
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Replaces a file whole and durably, readable by its owner alone.
-pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
-    let write = || {
-        let folder = path.parent().context("it is in no folder")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{}", serde_json::to_string_pretty(value)?)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        anyhow::Ok(File::open(folder)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

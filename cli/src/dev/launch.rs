@@ -13,11 +13,12 @@ use anyhow::{Context, Result, bail};
 use oml_api::Client;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Manifest,
-    files::{read_json, write_json},
+use super::Manifest;
+use crate::{
+    connect::Connection,
+    out,
+    private::{read_json, write_json},
 };
-use crate::{connect::Connection, out};
 
 const FILE: &str = "launch.json";
 /// For a start that has failed because another was under way.
@@ -47,10 +48,10 @@ pub(super) fn remember(folder: &Path) -> Result<()> {
     write_json(&folder.join(FILE), &Launch { arguments, variables, within: std::env::current_dir()? })
 }
 
-async fn is_up() -> Result<bool> {
+async fn is_up(folder: &Path) -> Result<bool> {
     // Something else may have its port by now.
     let is_running = |manifest: &Manifest| Path::new("/proc").join(manifest.pid.to_string()).exists();
-    let Some(Manifest { url, .. }) = Manifest::find()?.filter(is_running) else { return Ok(false) };
+    let Some(Manifest { url, .. }) = Manifest::of(folder)?.filter(is_running) else { return Ok(false) };
     Ok(!Client::new(&url, "")?
         .request(reqwest::Method::GET, "/healthz")
         .send()
@@ -60,11 +61,10 @@ async fn is_up() -> Result<bool> {
 
 /// Does nothing if the command is for another server, or the local one is up.
 pub async fn revive(connection: &Connection) -> Result<()> {
-    let Some(folder) = Manifest::folder()? else { return Ok(()) };
-    if !connection.is_local(Manifest::find()?.as_ref())? || is_up().await? {
+    let Some(folder) = connection.local_folder()? else { return Ok(()) };
+    if is_up(&folder).await? {
         return Ok(());
     }
-    let folder = std::path::absolute(folder)?;
     let first = || Launch { arguments: vec!["dev".to_owned()], variables: BTreeMap::new(), within: folder.clone() };
     let (Launch { arguments, variables, within }, log) =
         (read_json(&folder.join(FILE))?.unwrap_or_else(first), folder.join("dev.log"));
@@ -81,7 +81,7 @@ pub async fn revive(connection: &Connection) -> Result<()> {
     out::note(format_args!("Starting `oml dev` as process {}. Its log is {}.", child.id(), log.display()));
 
     let mut ended = None;
-    while !is_up().await? {
+    while !is_up(&folder).await? {
         if child.try_wait()?.is_some() && ended.get_or_insert_with(Instant::now).elapsed() > RIVAL_WITHIN {
             bail!("`oml dev` did not start. See {}.", log.display());
         }

@@ -7,7 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{home, read_json, write_json};
+use super::files::home;
+use crate::private::{read_json, write_json};
 
 const FILE: &str = "dev.json";
 /// Names the folder of the `oml dev` that was started last.
@@ -49,7 +50,7 @@ pub struct Cell {
 
 impl Manifest {
     /// `$OML_DIR`, or else the folder of the `oml dev` that this user started last, or would start.
-    pub(super) fn folder() -> anyhow::Result<Option<PathBuf>> {
+    pub fn folder() -> anyhow::Result<Option<PathBuf>> {
         if let Some(folder) = std::env::var_os("OML_DIR") {
             return Ok(Some(folder.into()));
         }
@@ -59,7 +60,11 @@ impl Manifest {
     }
 
     pub fn find() -> anyhow::Result<Option<Self>> {
-        Self::folder()?.map_or(Ok(None), |folder| read_json(&folder.join(FILE)))
+        Self::folder()?.map_or(Ok(None), |folder| Self::of(&folder))
+    }
+
+    pub fn of(folder: &Path) -> anyhow::Result<Option<Self>> {
+        read_json(&folder.join(FILE))
     }
 
     pub(super) fn publish(&self, folder: &Path) -> anyhow::Result<()> {

@@ -76,7 +76,7 @@ fn given(app: &App, key_stdin: bool) -> Result<Context> {
     let key = if key_stdin { Some(input::text(limits::LABEL.most)?) } else { app.connection.key.clone() };
     let key = key.context("Give the key with --key-stdin, OML_KEY or --key.")?;
     let key = key.parse::<ApiKey>().ok().context("That is not a whole API key (`oml_…`).")?;
-    Ok(Context { url, key: key.expose().to_owned(), is_dev: false })
+    Ok(Context { url, key: key.expose().to_owned(), dev: None })
 }
 
 fn entries(Contexts { current, saved, .. }: &Contexts) -> Result<Vec<Entry>> {

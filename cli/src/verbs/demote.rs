@@ -4,10 +4,8 @@ use anyhow::{Result, bail};
 use oml_api::retirement::{Demote, DemoteAuthor, Demoted};
 use oml_domain::{KeyId, MemoryId, Timestamp};
 
-use crate::{app::App, connect::Role, out};
-
-/// How every sweeping act ends when it has only shown its plan.
-pub const NEEDS_YES: &str = "Nothing was changed. To go ahead, add --yes.";
+use super::plan::{NEEDS_YES, memories, print_ids};
+use crate::{app::App, connect::Role};
 
 #[derive(clap::Args)]
 #[group(id = "demotion")]
@@ -48,19 +46,4 @@ pub async fn run(app: &App, Args { id, author, since, cascade, reason, yes }: Ar
         print_ids(format_args!("{reject} {} still held.", memories(rejected.len() as u64)), rejected)
     })?;
     if dry_run { bail!(NEEDS_YES) } else { Ok(()) }
-}
-
-pub fn memories(count: u64) -> String {
-    format!("{count} {}", if count == 1 { "memory" } else { "memories" })
-}
-
-/// A line, and under it the first of the ids that it speaks of.
-pub fn print_ids(line: impl std::fmt::Display, ids: &[MemoryId]) -> Result<()> {
-    const SHOWN: usize = 20;
-    out::line(line)?;
-    ids.iter().take(SHOWN).try_for_each(|id| out::line(format_args!("  {id}")))?;
-    match ids.len().saturating_sub(SHOWN) {
-        0 => Ok(()),
-        more => out::line(format_args!("  and {more} more; --json lists all")),
-    }
 }

@@ -5,7 +5,7 @@ use oml_api::erasures::{Certificate, Erase, Erased, ErasureState, NewErasure};
 use oml_domain::{ErasureId, MemoryId, Name};
 
 use super::{
-    demote::{NEEDS_YES, memories, print_ids},
+    plan::{NEEDS_YES, memories, print_ids},
     proposal,
 };
 use crate::{

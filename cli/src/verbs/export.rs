@@ -110,6 +110,7 @@ pub async fn run(app: &App, Args { workarea, output }: Args) -> Result<()> {
     let answer = json!({"archive": output.to_string_lossy(), "memories": summary.texts, "files": files.len(), "signer": signer.public_key});
     app.show(&answer, |_| {
         out::line(format_args!("Wrote {} memories and {} files to {}.", summary.texts, files.len(), output.display()))?;
+        out::note("Self-signed and simulated memories are never exported.");
         out::note(format_args!("It is not encrypted, and no erasure reaches it. Its signer is {}", signer.public_key));
         Ok(())
     })

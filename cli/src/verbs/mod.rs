@@ -19,6 +19,7 @@ mod key;
 mod mcp;
 mod memory;
 mod models;
+mod plan;
 mod policy;
 mod proposal;
 mod recall;

@@ -7,7 +7,7 @@ use oml_api::{
 };
 use oml_domain::{KeyId, SimulationId};
 
-use super::demote::NEEDS_YES;
+use super::plan::NEEDS_YES;
 use crate::{
     app::App,
     connect::Role,

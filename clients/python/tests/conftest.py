@@ -41,7 +41,9 @@ def dev():
         ready, log = folder / "dev" / "dev.json", folder / "log"
         with log.open("w") as output:
             command = [binary, "dev", "--dir", ready.parent, "--listen", "127.0.0.1:0"]
-            server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            # Or it would become the one that the developer's own `oml` commands call.
+            own = {**os.environ, "XDG_DATA_HOME": str(folder)}
+            server = subprocess.Popen(command, env=own, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         try:
             # A first start downloads PostgreSQL and the model.
             wait_until(lambda: server.poll() is not None or "is serving" in log.read_text(), "`oml dev`", 600)

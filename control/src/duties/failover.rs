@@ -87,6 +87,8 @@ impl Service {
     }
 
     pub(super) async fn watch_lost_sites(&self, name: &Name) {
+        // A site can be lost more than once.
+        self.notes.cell(name, |note| note.surplus.clear());
         loop {
             // Not before the promotion: a standby that still streams would take the word for itself.
             if let Some(cell) = self.cell(name).ok().filter(|cell| !cell.promoting) {

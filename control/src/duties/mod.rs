@@ -19,7 +19,7 @@ use oml_domain::{
     Name, Refusal, Timestamp,
     placement::{CellState, Change, Placement, Task, Tenant, Wish},
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::{creation::Names, notes::Notes};
@@ -33,9 +33,9 @@ const DRAINING_AT_ONCE: usize = 2;
 const DRAIN_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// Tasks that run for as long as they are wanted.
-struct Crew<K>(HashMap<K, AbortOnDropHandle<()>>);
+struct Tasks<K>(HashMap<K, AbortOnDropHandle<()>>);
 
-impl<K: Eq + Hash> Crew<K> {
+impl<K: Eq + Hash> Tasks<K> {
     /// Starts the tasks that are missing or have ended, and stops those that are not listed.
     fn keep<F: Future<Output = ()> + Send + 'static>(&mut self, wanted: impl Iterator<Item = (K, impl FnOnce() -> F)>) {
         let mut running = std::mem::take(&mut self.0);
@@ -78,9 +78,10 @@ impl Service {
     }
 
     async fn supervise(self: &Arc<Self>) -> Infallible {
-        let (mut changes, mut duties, mut cells) = (self.node.subscribe(), Crew(HashMap::new()), Crew(HashMap::new()));
+        let (mut changes, mut duties, mut cells) =
+            (self.node.subscribe(), Tasks(HashMap::new()), Tasks(HashMap::new()));
         loop {
-            let state = changes.borrow_and_update().clone();
+            let (state, started) = (changes.borrow_and_update().clone(), Instant::now());
             let key = |tenant: &Tenant| (tenant.spec.id, tenant.epoch, tenant.task().map(std::mem::discriminant));
             let due = due(&state, |tenant| duties.0.contains_key(&key(tenant)));
             duties.keep(due.into_iter().map(|tenant| (key(tenant), || self.clone().carry_out(tenant.clone()))));
@@ -90,6 +91,8 @@ impl Service {
                     .map(|cell| ((cell.name.clone(), cell.generation), || self.clone().watch(cell.name.clone()))),
             );
             self.notes.keep_only(&state);
+            // A look walks all that are busy, and after a failover each of them will bring a change.
+            sleep_until(started + 5 * started.elapsed()).await;
             timeout(LOOK_EVERY, changes.changed()).await.ok();
         }
     }
@@ -114,15 +117,16 @@ impl Service {
         };
         for cell in state.cells().filter(|cell| cell.state == CellState::Draining && self.notes.is_up(&cell.name)) {
             let leaving = state.busy().filter(|tenant| tenant.cell == cell.name && tenant.journey().is_some()).count();
+            if leaving >= DRAINING_AT_ONCE {
+                continue;
+            }
             let plan = state.plan_drain(&cell.name, |name| self.notes.is_up(name));
             let moves = plan
                 .moves
                 .into_iter()
                 .filter_map(|planned| Some((state.tenant_named(&planned.tenant).ok()?, planned.to)));
-            let next: Vec<_> = moves
-                .filter(|(tenant, _)| !has_just_failed(tenant))
-                .take(DRAINING_AT_ONCE.saturating_sub(leaving))
-                .collect();
+            let next: Vec<_> =
+                moves.filter(|(tenant, _)| !has_just_failed(tenant)).take(DRAINING_AT_ONCE - leaving).collect();
             for (tenant, to) in next {
                 self.node
                     .change(Change::Ask { tenant: tenant.spec.id, wish: Wish::Move { to }, operator: None })

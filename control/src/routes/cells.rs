@@ -4,7 +4,7 @@ use axum::{Json, body::Bytes, extract::State, http::HeaderMap};
 use oml_api::{
     Empty, Page, Paging,
     control::{CELLS_PATH, Cell, CellStatus, Confirmation, Failover, LostSite, NewCell, Removal},
-    server::{Body, Path, Query, from_json},
+    server::{Body, Path, Query, from_object},
 };
 use oml_domain::{
     Name, Refusal, limits,
@@ -14,8 +14,14 @@ use oml_domain::{
 use super::{Answer, Shared, cursor, not_yet, page};
 use crate::{Service, auth::Operator};
 
-pub async fn add(State(service): Shared, operator: Operator, headers: HeaderMap, body: Bytes) -> Answer<Cell> {
-    let (new, request) = (from_json::<NewCell>(&body)?, operator.request(&headers, CELLS_PATH, &body)?);
+pub async fn add(
+    State(service): Shared,
+    operator: Operator,
+    _: Query<Empty>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer<Cell> {
+    let (new, request) = (from_object::<NewCell>(&body)?, operator.request(&headers, CELLS_PATH, &body)?);
     let ((site, standby), NewCell { name, weight, capacity, .. }) = (new.sites()?, new);
     let found = service.probe(&name, &site.internal_url).await.map_err(Refusal::from)?;
     let known = operator.state.cell(&name).ok().and_then(|cell| cell.standby.as_ref());
@@ -50,6 +56,7 @@ pub async fn status(
     State(service): Shared,
     Operator { state, .. }: Operator,
     Path(name): Path<Name>,
+    _: Query<Empty>,
 ) -> Answer<CellStatus> {
     let (cell, note) = (state.cell(&name)?, service.notes.cell(&name, |note| note.clone()));
     let standby =
@@ -99,7 +106,7 @@ pub async fn drain(
     Ok(Json(plan))
 }
 
-pub async fn rebalance(State(service): Shared, operator: Operator) -> Json<Plan> {
+pub async fn rebalance(State(service): Shared, operator: Operator, _: Query<Empty>) -> Json<Plan> {
     Json(operator.state.plan_rebalance(|cell| service.notes.is_up(cell)))
 }
 

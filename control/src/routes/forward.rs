@@ -7,7 +7,7 @@ use axum::{
     extract::{Request, State},
     http::{
         HeaderValue, Method, StatusCode,
-        header::{AUTHORIZATION, CONNECTION, TRANSFER_ENCODING},
+        header::{CONNECTION, TRANSFER_ENCODING},
     },
     middleware::Next,
     response::{IntoResponse, Response},
@@ -21,6 +21,7 @@ use crate::raft::no_quorum;
 
 /// Marks a request that has been passed on, so that it is not passed on again.
 const FORWARDED: &str = "oml-forwarded";
+const PASSED_ON: [&str; 4] = ["authorization", IDEMPOTENCY_HEADER, "x-request-id", "traceparent"];
 /// Long enough for an election.
 const LEADER_WITHIN: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(10);
@@ -39,7 +40,7 @@ pub async fn to_leader(State(service): Shared, request: Request, next: Next) -> 
         }
         if let Some((leader, url)) = service.node.leader_url() {
             let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-            let kept = head.headers.iter().filter(|(name, _)| **name == AUTHORIZATION || *name == IDEMPOTENCY_HEADER);
+            let kept = head.headers.iter().filter(|(name, _)| PASSED_ON.iter().any(|kept| *name == *kept));
             let request = service.cells.at(&url).with_token("").request(head.method.clone(), path);
             let request = request.headers(kept.map(|(name, value)| (name.clone(), value.clone())).collect());
             let deposed = async {

@@ -2,14 +2,15 @@
 
 use axum::{Json, extract::State, http::HeaderMap};
 use oml_api::{
+    Empty,
     control::{Backup, ControlStatus, MemberName, NewMember},
-    server::Body,
+    server::{Body, Query},
 };
 
 use super::{Answer, Shared};
 use crate::{auth::Operator, store::FORMAT};
 
-pub async fn status(State(service): Shared, headers: HeaderMap) -> Answer<ControlStatus> {
+pub async fn status(State(service): Shared, headers: HeaderMap, _: Query<Empty>) -> Answer<ControlStatus> {
     service.check_operator_alone(&headers)?;
     Ok(Json(service.node.status().await))
 }
@@ -24,6 +25,6 @@ pub async fn remove(State(service): Shared, _: Operator, Body(name): Body<Member
     Ok(Json(service.node.status().await))
 }
 
-pub async fn backup(operator: Operator) -> Json<Backup> {
+pub async fn backup(operator: Operator, _: Query<Empty>) -> Json<Backup> {
     Json(Backup { format: FORMAT, state: operator.state })
 }

@@ -24,7 +24,6 @@ use crate::{Service, map};
 
 const BODY_BYTES: usize = 1 << 20;
 const MOST_REQUESTS: usize = 1024;
-const DEFAULT_PAGE: usize = 100;
 /// How long a request waits for the order that it committed to be carried out.
 const WAIT: Duration = Duration::from_secs(30);
 
@@ -86,11 +85,7 @@ fn cursor(paging: &Paging) -> Result<Option<Name>, Refusal> {
 }
 
 fn page<T>(mut all: impl Iterator<Item = T>, paging: &Paging, name: fn(&T) -> &Name) -> Answer<Page<T>> {
-    let (limit, most) = (paging.limit.unwrap_or(DEFAULT_PAGE), limits::PAGE.most);
-    if !(1..=most).contains(&limit) {
-        return Err(Refusal::invalid(format!("`limit`: a page holds 1 to {most} items.")).into());
-    }
-    let items: Vec<_> = all.by_ref().take(limit).collect();
+    let items: Vec<_> = all.by_ref().take(limits::page_size(paging.limit)?).collect();
     let next = all.next().and(items.last()).map(|last| name(last).to_string());
     Ok(Json(Page { items, next }))
 }

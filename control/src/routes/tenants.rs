@@ -12,7 +12,7 @@ use oml_api::{
     checkpoint::Checkpoint,
     control::{AdminKey, CreatedTenant, NewMove, TENANTS_PATH, Tenant, Witnessed},
     internal::{Act, Order},
-    server::{Body, Path, Query, from_json},
+    server::{Body, Path, Query, from_object},
 };
 use oml_domain::{
     Name, Refusal, TenantId,
@@ -27,10 +27,11 @@ type Begun = Result<(StatusCode, Json<Tenant>), Problem>;
 pub async fn create(
     State(service): Shared,
     operator: Operator,
+    _: Query<Empty>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Answer<CreatedTenant> {
-    let (new, request) = (from_json(&body)?, operator.request(&headers, TENANTS_PATH, &body)?);
+    let (new, request) = (from_object(&body)?, operator.request(&headers, TENANTS_PATH, &body)?);
     Ok(Json(service.create_tenant(new, operator.key.id(), request).await?))
 }
 
@@ -39,7 +40,12 @@ pub async fn list(State(service): Shared, operator: Operator, Query(paging): Que
     page(tenants, &paging, |tenant| &tenant.name)
 }
 
-pub async fn show(State(service): Shared, operator: Operator, Path(name): Path<Name>) -> Answer<Tenant> {
+pub async fn show(
+    State(service): Shared,
+    operator: Operator,
+    Path(name): Path<Name>,
+    _: Query<Empty>,
+) -> Answer<Tenant> {
     Ok(Json(service.notes.show(operator.state.tenant_named(&name)?)))
 }
 
@@ -147,7 +153,11 @@ pub async fn admin_key(
 }
 
 /// It takes no key, because only a cell can check a tenant's. So it must cost the quorum nothing.
-pub async fn witnessed(State(service): Shared, Path(tenant): Path<TenantId>) -> Answer<Signed<Witnessed>> {
+pub async fn witnessed(
+    State(service): Shared,
+    Path(tenant): Path<TenantId>,
+    _: Query<Empty>,
+) -> Answer<Signed<Witnessed>> {
     let seen = service.node.local().tenant(tenant).and_then(|tenant| tenant.witnessed.clone());
     let Seen { size, root, note, at, .. } =
         seen.ok_or_else(|| Refusal::not_found("witnessed checkpoint of that tenant"))?;

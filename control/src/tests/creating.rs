@@ -58,7 +58,7 @@ async fn a_repeated_request_gets_the_same_ids_and_no_secret() {
 
     assert_eq!(refused(keyed.create_tenant(&tenant("other")).await).code, Code::IdempotencyConflict);
     assert_eq!(refused(keyed.add_cell(&world.cell.called("cell-2", "eu").await).await).code, Code::IdempotencyConflict);
-    assert_eq!(refused(keyed.with_idempotency_key(&"k".repeat(256)).create_tenant(&acme).await).status, 422);
+    assert_eq!(refused(keyed.with_idempotency_key(&"k".repeat(1025)).create_tenant(&acme).await).status, 422);
 }
 
 #[tokio::test]

@@ -32,6 +32,8 @@ async fn every_documented_route_is_served_and_only_to_operators() {
             {
                 assert_eq!(refused(call(&operator.with_token(token)).await).status, status, "{method} {path}");
             }
+            let stray = Client::send(operator.request(method.clone(), &format!("{path}?dry_run=true")));
+            assert_eq!(refused(stray.await).status, 422, "{method} {path}");
             match method {
                 Method::GET => assert_eq!(call(operator).await.unwrap().status(), 200),
                 _ => assert!(refused(call(operator).await).detail.contains("unknown field `misspelt`")),
@@ -59,6 +61,7 @@ async fn bad_input_is_refused_by_name_and_changes_nothing() {
     let mut cases = vec![
         ("/v1/tenants", "{".to_owned(), 400, "JSON".to_owned()),
         tenant(json!({"name": "a", "region": "eu"}), 422, "`region`"),
+        tenant(json!(["a", null, []]), 422, "JSON object"),
         tenant(json!({"name": "no spaces"}), 422, "`name`"),
         tenant(json!({"name": "a", "cell": "absent"}), 422, "`absent`"),
         tenant(json!({"name": "a", "cell": "cell-1", "regions": ["us"]}), 422, "`regions`"),

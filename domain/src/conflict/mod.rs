@@ -8,7 +8,7 @@ pub use statement::{Likeness, Statement};
 use utoipa::ToSchema;
 
 use crate::{
-    Code, Event, Fence, Memory, MemoryId, MemoryState, Permit, Refusal, State, can,
+    Code, Event, Fence, Memory, MemoryId, MemoryState, Permit, Refusal, State, can, reentry,
     retirement::{self, Cause},
 };
 
@@ -118,7 +118,7 @@ pub fn revert(state: &State, permit: &Permit<can::Review>, ids: [MemoryId; 2]) -
     let settlement = settlement.ok_or_else(|| Refusal::wrong_state("These two have no settlement to revert."))?;
     let mut events = vec![Event::Reverted { new: new.id, old: old.id }];
     if let Some(loser) = loser([new, old], settlement.resolution) {
-        events.push(retirement::restore(state, permit, loser.id)?);
+        events.push(reentry::restore(state, permit, loser.id)?);
     }
     if [new, old]
         .iter()

@@ -6,7 +6,7 @@ mod cell;
 mod command;
 mod duties;
 mod fleet;
-mod proposal;
+mod planning;
 mod receipts;
 mod restore;
 mod state;
@@ -17,7 +17,7 @@ mod witness;
 
 pub use cell::{Cell, CellSpec, CellState, Site};
 pub use command::{Applied, Change, Command, Step, Wish};
-pub use proposal::{Plan, PlannedMove, Stuck};
+pub use planning::{Plan, PlannedMove, Stuck};
 pub use receipts::{Request, Subject};
 pub use state::{Placement, Version};
 pub use tenant::{Duty, MoveOutcome, Seen, Task, Tenant, TenantSpec, TenantState};

@@ -33,17 +33,17 @@ pub(super) struct Receipt {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Receipts {
-    by_key: OrdMap<[u8; 32], Receipt>,
-    by_age: OrdSet<(Timestamp, [u8; 32])>,
+    by_key: OrdMap<Digest, Receipt>,
+    by_age: OrdSet<(Timestamp, Digest)>,
 }
 
 impl Receipts {
     pub fn get(&self, key: Digest, now: Timestamp) -> Option<&Receipt> {
-        self.by_key.get(&key.0).filter(|receipt| now < receipt.at.plus(KEPT_FOR))
+        self.by_key.get(&key).filter(|receipt| now < receipt.at.plus(KEPT_FOR))
     }
 
     pub fn insert(&mut self, receipt: Receipt) {
-        let (key, at) = (receipt.request.key.0, receipt.at);
+        let (key, at) = (receipt.request.key, receipt.at);
         if let Some(old) = self.by_key.insert(key, receipt) {
             self.by_age.remove(&(old.at, key));
         }

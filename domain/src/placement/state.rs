@@ -9,7 +9,7 @@ use super::{
     Applied, Cell, Change, Command, Request, Subject, Task, Tenant,
     receipts::{Receipt, Receipts},
 };
-use crate::{Code, Digest, Epoch, KeyId, Name, Refusal, TenantId, Timestamp};
+use crate::{Code, Digest, KeyId, Name, Refusal, TenantId, Timestamp};
 
 /// Counts the changes that routers must hear of.
 pub type Version = u64;
@@ -81,11 +81,11 @@ impl Placement {
         self.busy.iter().filter_map(|id| self.tenant(*id))
     }
 
-    /// The routes that changed after `version`, oldest change first. A deleted tenant has no cell and no epoch.
-    pub fn routed_after(&self, version: Version) -> impl Iterator<Item = (Version, TenantId, Option<(&Name, Epoch)>)> {
+    /// The routes that changed after `version`, oldest change first. A deleted tenant has no cell.
+    pub fn routed_after(&self, version: Version) -> impl Iterator<Item = (Version, TenantId, Option<&Name>)> {
         self.routes.range((Bound::Excluded(version), Bound::Unbounded)).map(|(version, id)| {
             let tenant = self.tenant(*id).filter(|tenant| tenant.task() != Some(&Task::Delete));
-            (*version, *id, tenant.map(|tenant| (&tenant.cell, tenant.placed_at)))
+            (*version, *id, tenant.map(|tenant| &tenant.cell))
         })
     }
 

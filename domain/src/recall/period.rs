@@ -61,9 +61,14 @@ impl Period {
                 Some(Self { from, until: from.plus(Duration::from_secs(86_400)) })
             };
             let whole = |month: Option<i8>| Self::months(year, month?, month?);
-            let is_year = ["in", "during", "since", "summer", "winter", "spring", "autumn", "fall"].contains(&near);
+            let is_year = ["in", "during", "summer", "winter", "spring", "autumn", "fall"].contains(&near);
+            // In "in 2023, 5 people" the number is a count.
+            let offset = |word: &str| word.as_ptr().addr() - query.as_ptr().addr();
+            let between =
+                words.get(at + 1).map_or("", |next| &query[offset(words[at]) + words[at].len()..offset(next)]);
+            let numbered = number(next).filter(|_| between.contains(['-', '/', '.', '年', '년']));
             (day(month(near), far).or_else(|| day(month(far), near)).or_else(|| whole(month(near))))
-                .or_else(|| day(number(next), then).or_else(|| whole(number(next))))
+                .or_else(|| day(numbered, then).or_else(|| whole(numbered)))
                 .or_else(|| Self::months(year, 1, 12).filter(|_| is_year))
         };
         (0..words.len())
@@ -96,12 +101,13 @@ mod tests {
             ("2023年8月3日发生了什么", "2023-08-03", "2023-08-04"),
             ("trips in December 2023", "2023-12-01", "2024-01-01"),
             ("between May 2023 and June 2023", "2023-05-01", "2023-07-01"),
+            ("In 2023, 5 of 12 people left", "2023-01-01", "2024-01-01"),
             ("What did we ship in 2022?", "2022-01-01", "2023-01-01"),
         ] {
             let expected = Period { from: from.parse().unwrap(), until: until.parse().unwrap() };
             assert_eq!(Period::named_in(query), Some(expected), "{query}");
         }
-        for query in ["port 2022", "ISO 2022 escapes", "CVE-2021-44228", "in May", ""] {
+        for query in ["port 2022", "ISO 2022 escapes", "CVE-2021-44228", "in May", "since 2020", ""] {
             assert_eq!(Period::named_in(query), None, "{query}");
         }
     }

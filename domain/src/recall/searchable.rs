@@ -3,6 +3,9 @@
 use super::{Traits, filter};
 use crate::{Blind, Claim, Envelope, attachment::SEARCHED_TEXT, conflict::Statement, ontology, text};
 
+/// What a short passage counts for, since each takes a row and a vector.
+const LEAST_COST: usize = 256;
+
 /// Where a passage lies: in the claim's own text, or in the text of one of its attachments.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
@@ -24,8 +27,6 @@ pub fn passages<'a>(claim: &'a Claim, envelope: &Envelope, extracts: &'a [String
         [(None, &claim.text)].into_iter().chain(extracts.iter().enumerate().map(|(file, text)| (Some(file), text)));
     for (attachment, whole) in texts.filter(|(_, whole)| !whole.trim().is_empty()) {
         for (number, passage) in text::passages(whole).into_iter().enumerate() {
-            let Some(left) = room.checked_sub(passage.span.len()) else { return passages };
-            room = left;
             let above = passage.headings.iter().filter(|heading| heading.start < passage.span.start);
             let mut words: Vec<_> = above.chain([&passage.span]).map(|span| &whole[span.clone()]).collect();
             words.extend(claim.title.as_deref().filter(|_| attachment.is_none()));
@@ -33,6 +34,9 @@ pub fn passages<'a>(claim: &'a Claim, envelope: &Envelope, extracts: &'a [String
                 let names = claim.attachments.iter().map(|file| &file.name);
                 words.extend(claim.tags.iter().chain(&claim.entities).chain(names).map(String::as_str));
             }
+            let cost = words.iter().map(|words| words.len()).sum::<usize>().max(LEAST_COST);
+            let Some(left) = room.checked_sub(cost) else { return passages };
+            room = left;
             passages.push((Place { attachment, number, passage }, words));
         }
     }
@@ -67,5 +71,16 @@ pub fn traits(
             .unwrap_or(Blind::NONE),
         facets: filter::facets(claim, envelope).iter().map(|value| facet(value)).collect(),
         statement: if is_record { None } else { Statement::of(&claim.text, term) },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiny_sections_make_no_more_passages_than_the_limit_pays_for() {
+        let extracts = vec!["# a\nb\n".repeat(4000); 5];
+        assert_eq!(passages(&Claim::default(), &Envelope::default(), &extracts).len(), SEARCHED_TEXT / LEAST_COST);
     }
 }

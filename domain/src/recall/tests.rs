@@ -110,7 +110,7 @@ fn a_series_is_no_conflict() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+    #![proptest_config(crate::properties::seeded(64))]
 
     #[test]
     fn what_is_hidden_or_gone_and_the_order_of_arrival_move_no_score(

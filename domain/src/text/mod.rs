@@ -6,20 +6,20 @@
 mod budget;
 mod english;
 mod fold;
-
-mod scan;
+mod invisible;
 mod script;
 mod sections;
 mod stem;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod windows;
 mod word;
 mod words;
 
 pub use budget::{estimate_tokens, prefix_within};
-
+pub use invisible::is_invisible;
 pub use sections::{Passage, passages};
 pub use terms::{query_terms, terms};
 pub use words::{Sort, Word, folded, speaker, words};

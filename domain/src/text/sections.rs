@@ -92,7 +92,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::properties::seeded(256))]
 
         #[test]
         fn passages_lose_no_word(text in "(# |## |> |- |===|---|```|é |ab|\n|\n\n|\r\n){0,40}") {

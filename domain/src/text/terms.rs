@@ -10,8 +10,8 @@ use std::collections::HashSet;
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::scan::{self, Token};
 use super::script::Script;
+use super::tokens::{self, Token};
 use super::{english, fold, word};
 
 const SHORTEST_PHRASE: usize = 3;
@@ -63,7 +63,7 @@ impl Analysis {
         let text = fold::normalize(text);
         let mut found = Self { terms: Vec::new(), stop_words: Vec::new(), has_lower_case_word: false };
         let (mut folded, mut in_run) = (String::new(), false);
-        for (position, (gap, token)) in scan::tokens(&text).enumerate() {
+        for (position, (gap, token)) in tokens::tokens(&text).enumerate() {
             let after_stop_word = std::mem::take(&mut in_run);
             match token {
                 Token::Emoji(emoji) => found.terms.push(emoji.to_owned()),

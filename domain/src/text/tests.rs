@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::word::LONGEST_TERM;
 use super::*;
@@ -205,12 +204,7 @@ fn any_text(pieces: usize) -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 128,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::properties::seeded(128))]
 
     #[test]
     fn a_text_is_found_by_itself(text in any_text(20)) {

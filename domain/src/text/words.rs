@@ -2,7 +2,7 @@
 
 use super::{
     english, fold,
-    scan::{self, Token},
+    tokens::{self, Token},
     word,
 };
 
@@ -53,7 +53,7 @@ pub fn folded(text: &str) -> String {
 
 pub fn words(text: &str) -> Vec<Word> {
     let (text, mut words) = (fold::normalize(text), Vec::new());
-    for (gap, token) in scan::tokens(&text) {
+    for (gap, token) in tokens::tokens(&text) {
         let opens = words.is_empty() || gap.contains(['.', '!', '?', ':', '\n']);
         let mut push = |written: &str| {
             let whole = word::joined(written);

@@ -214,8 +214,13 @@ impl World {
         self.map.send_modify(|map| {
             map.version += 1;
             map.cells.retain(|known| known.name.as_str() != cell);
-            map.cells.push(CellRoute { name: cell.parse().unwrap(), generation: 0, urls: urls.to_vec() });
-            map.tenants.push(TenantRoute { id: key.tenant().unwrap(), cell: cell.parse().ok(), epoch: 1 });
+            map.cells.push(CellRoute {
+                name: cell.parse().unwrap(),
+                signer: "1".repeat(32).parse().unwrap(),
+                generation: 0,
+                urls: urls.to_vec(),
+            });
+            map.tenants.push(TenantRoute { id: key.tenant().unwrap(), cell: cell.parse().ok() });
         });
         self.client.with_token(key.expose())
     }

@@ -3,11 +3,8 @@
 use std::str::FromStr;
 
 use oml_api::Page;
-use oml_domain::{Refusal, limits};
-
-pub fn page_size(limit: Option<usize>) -> Result<usize, Refusal> {
-    limits::PAGE.count(limit, 100)
-}
+use oml_domain::Refusal;
+pub use oml_domain::limits::page_size;
 
 pub fn cursor<T: FromStr>(cursor: Option<&str>) -> Result<Option<T>, Refusal> {
     cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()

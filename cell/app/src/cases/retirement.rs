@@ -5,7 +5,7 @@ use oml_api::{
     retirement::{Demote, DemoteAuthor, Demoted},
     reviews::Standing,
 };
-use oml_domain::{Event, KeyId, MemoryId, Name, Permit, Timestamp, can, retirement};
+use oml_domain::{Event, KeyId, MemoryId, Name, Permit, Timestamp, can, reentry, retirement};
 
 use crate::{
     Result, Session,
@@ -108,7 +108,7 @@ impl Command for Reopen {
 
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Standing> {
         work.load_chain(self.0, None).await?;
-        work.record([retirement::reopen(work.state(), permit, self.0)?])?;
+        work.record([reentry::reopen(work.state(), permit, self.0)?])?;
         work.standing(self.0)
     }
 }
@@ -128,7 +128,7 @@ impl Command for Move {
     async fn run(self, work: &mut Work, permit: &Self::By) -> Result<Standing> {
         let Self(id, to) = self;
         work.load_chain(id, Some(&to)).await?;
-        work.record(retirement::relocate(work.state(), permit, id, &to)?)?;
+        work.record(reentry::relocate(work.state(), permit, id, &to)?)?;
         work.standing(id)
     }
 }

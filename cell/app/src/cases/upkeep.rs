@@ -9,8 +9,8 @@ use oml_domain::{
     Actor, Code, Directory, Event, MemoryId, MemoryState, Refusal, TenantId, Timestamp,
     attachment::UPLOAD_WINDOW,
     erasure::{Order, Selector},
+    expiry,
     policy::Ending,
-    retirement,
 };
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -19,7 +19,7 @@ use super::erasures::Aside;
 use crate::{
     Cell, Error, Result,
     commit::{Command, Needs, REPLAY_WINDOW, Submission, Work},
-    ports::{Selection, SiteState},
+    ports::{Selection, SiteState, whole_roll},
 };
 
 const EVERY: Duration = Duration::from_secs(15);
@@ -44,15 +44,15 @@ impl Cell {
 
     async fn tend_all(self: &Arc<Self>) -> Result<()> {
         let SiteState { standby, lost, .. } = self.store.site().await?;
-        let mut roll = if standby || lost { Vec::new() } else { self.roll(None).await? };
-        while let Some(last) = roll.last().map(|last| last.tenant) {
-            for RollEntry { tenant, .. } in roll.into_iter().filter(|entry| entry.tenure.is_home()) {
-                match self.tend(tenant).await {
-                    Ok(()) | Err(Error::Refused(Refusal { code: Code::Misdirected, .. })) => {}
-                    Err(error) => tracing::warn!(%tenant, %error, "upkeep failed"),
-                }
+        if standby || lost {
+            return Ok(());
+        }
+        let mut roll = whole_roll(&*self.store);
+        while let Some(RollEntry { tenant, tenure, .. }) = roll.try_next().await? {
+            match if tenure.is_home() { self.tend(tenant).await } else { Ok(()) } {
+                Ok(()) | Err(Error::Refused(Refusal { code: Code::Misdirected, .. })) => {}
+                Err(error) => tracing::warn!(%tenant, %error, "upkeep failed"),
             }
-            roll = self.roll(Some(last)).await?;
         }
         Ok(())
     }
@@ -145,10 +145,10 @@ impl Command for End {
 
     async fn run(self, work: &mut Work, _: &Actor) -> Result<Empty> {
         let (ids, now) = (Vec::from_iter(std::collections::BTreeSet::from_iter(self.0)), work.now());
-        work.record(retirement::expire(work.state(), &ids, now))?;
-        work.record(retirement::lapse(work.state(), &ids, now))?;
+        work.record(expiry::expire(work.state(), &ids, now))?;
+        work.record(expiry::lapse(work.state(), &ids, now))?;
         let outlived: Vec<_> =
-            retirement::outlived(work.state(), &ids, Ending::Erase, now).map(|memory| memory.id).collect();
+            expiry::outlived(work.state(), &ids, Ending::Erase, now).map(|memory| memory.id).collect();
         if !outlived.is_empty() {
             let id = Uuid::now_v7();
             work.record([Event::ErasureStarted(Order::of_the_system(id.into(), Selector::Memories(outlived)))])?;

@@ -3,22 +3,13 @@
 use std::collections::HashMap;
 
 use oml_api::memories::{Link, Memory, Step};
-use oml_domain::{Action, Actor, Envelope, Fence, MemoryId, Name, Refusal, Seq, Timestamp, can};
-use serde::Deserialize;
+use oml_domain::{Action, Actor, Envelope, Fence, MemoryId, Name, Refusal, Seq, can};
 use uuid::Uuid;
 
 use crate::{
     Error, Result, Session,
-    ports::{Connection, Facts, Read, ReadPath, Row, Wanted},
+    ports::{Connection, Facts, Heading, Read, ReadPath, Row, Wanted},
 };
-
-/// What every journal entry has, whatever its type.
-#[derive(Deserialize)]
-struct Heading {
-    at: Timestamp,
-    actor: Actor,
-    r#type: String,
-}
 
 impl<A: Action> Session<A> {
     /// A memory that the caller may read, with its content.
@@ -117,7 +108,7 @@ impl<A: Action> Session<A> {
         let step = |row: &Row, seq: Seq| {
             let entry =
                 entries.get(&seq).ok_or_else(|| Error::broken(format_args!("journal entry {seq} is missing")))?;
-            let Heading { at, actor, r#type: event } = serde_json::from_str(entry)?;
+            let Heading { at, actor, kind: event, .. } = serde_json::from_str(entry)?;
             let by =
                 if let Actor::Member(who) = actor { Some(self.snapshot.names.of(who.principal.uuid())) } else { None };
             let note = notes.get(&(row.memory.id, seq)).zip(row.content.as_ref());

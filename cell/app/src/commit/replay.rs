@@ -28,11 +28,10 @@ impl Work {
         let mut end = Mark::default();
         while end.seq < self.head.seq {
             let seqs = Vec::from_iter(end.seq + 1..=self.head.seq.min(end.seq + PAGE));
-            let mut rows = self.transaction.entries(&seqs).await?;
+            let rows = self.transaction.entries(&seqs).await?;
             if rows.len() < seqs.len() {
                 return Err(Error::broken("the journal has a gap"));
             }
-            rows.sort_unstable_by_key(|row| row.seq);
             let entries = self.project_signed(&mut end, rows.into_iter().map(SignedEntry::from).collect()).await?;
             self.store_replayed(&entries).await?;
         }

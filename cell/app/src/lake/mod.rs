@@ -11,7 +11,7 @@ use futures::{Stream, StreamExt, stream};
 use oml_api::journal::entry_hash;
 use oml_domain::{Digest, Seq, TenantId, lake::Span, tenure::Tenure};
 pub use reconciler::{Example, Reconciler, Report, Verdict};
-pub use rows::{BronzeRow, GoldRow, Header, Rows, SilverRow};
+pub use rows::{BronzeRow, GoldRow, Rows, SilverRow};
 pub use writer::Lakewriter;
 
 use crate::{

@@ -1,23 +1,11 @@
 //! The rows of the three tables. Each is also partitioned by `tenant`.
 
 use oml_domain::{
-    Actor, Entry, Memory, Seq, TenantId, Timestamp,
+    Actor, Entry, Memory, Seq, Timestamp,
     lake::{Day, Figures},
 };
-use serde::Deserialize;
 
-use crate::ports::{JournalRow, Promoted};
-
-/// What every entry has, whatever its type.
-#[derive(Deserialize)]
-pub struct Header {
-    pub tenant: TenantId,
-    pub epoch: i64,
-    pub at: Timestamp,
-    pub actor: Actor,
-    #[serde(rename = "type")]
-    pub kind: String,
-}
+use crate::ports::{Heading, JournalRow, Promoted};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BronzeRow {
@@ -68,7 +56,7 @@ pub enum Rows {
 impl BronzeRow {
     /// `None` for a row that is to be set aside.
     pub fn of(JournalRow { seq, event, signature }: JournalRow) -> Option<Self> {
-        let Header { epoch, at, actor, kind, .. } = serde_json::from_str(&event).ok()?;
+        let Heading { epoch, at, actor, kind, .. } = serde_json::from_str(&event).ok()?;
         let principal = if let Actor::Member(identity) = actor { Some(identity.principal.to_string()) } else { None };
         Some(Self { seq, epoch, at, kind, principal, event, signature })
     }

@@ -7,7 +7,8 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
+use oml_api::internal::RollEntry;
 use oml_domain::TenantId;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     Result,
-    ports::{Lake, LakeSource, ROLL_PAGE, Table},
+    ports::{Lake, LakeFile, LakeSource, Table, whole_roll},
 };
 
 const LEASE: Duration = Duration::from_secs(10);
@@ -148,19 +149,17 @@ impl Lakewriter {
     /// Finds what the outbox does not tell: tenants that have left, and lakes that are not where the journal is.
     pub async fn survey(&mut self) -> Result<()> {
         let (stored, mut due) = (HashSet::<_>::from_iter(self.lake.tenants()), Vec::new());
-        let mut roll = self.source.roll(None, ROLL_PAGE).await?;
-        while let Some(last) = roll.last().map(|last| last.tenant) {
-            due.extend(roll.iter().map(|entry| (entry.tenant, entry)).filter_map(|(tenant, entry)| {
-                let is_level = |at: Cursor| (at.through, at.hash) == (entry.head.seq, short(entry.head.hash));
-                let is_right = if has_lake(entry.tenure) {
-                    Cursor::of(&*self.lake, tenant).is_some_and(is_level)
-                } else {
-                    !stored.contains(&tenant)
-                };
-                (!is_right).then_some(tenant)
-            }));
-            roll = self.source.roll(Some(last), ROLL_PAGE).await?;
+        let mut roll = whole_roll(&*self.source);
+        while let Some(RollEntry { tenant, tenure, head, .. }) = roll.try_next().await? {
+            let is_level = |at: Cursor| (at.through, at.hash) == (head.seq, short(head.hash));
+            let is_right = if has_lake(tenure) {
+                Cursor::of(&*self.lake, tenant).is_some_and(is_level)
+            } else {
+                !stored.contains(&tenant)
+            };
+            due.extend((!is_right).then_some(tenant));
         }
+        drop(roll);
         self.enqueue(due);
         Ok(())
     }
@@ -177,7 +176,7 @@ impl Lakewriter {
         for table in Table::ALL {
             let files = |pick: fn(&Edit) -> &Vec<_>| {
                 let all = edits.iter().flat_map(|(_, edit)| pick(edit));
-                all.filter(|file: &&crate::ports::LakeFile| file.table == table).cloned().collect::<Vec<_>>()
+                all.filter(|file: &&LakeFile| file.table == table).cloned().collect::<Vec<_>>()
             };
             let (added, removed) = (files(|edit| &edit.added), files(|edit| &edit.removed));
             if !added.is_empty() || !removed.is_empty() {

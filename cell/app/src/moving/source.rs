@@ -116,8 +116,7 @@ async fn pack_tail(snapshot: &dyn Departure, parcel: &mut Parcel, after: Seq, ta
         return Ok(());
     }
     let last = parcel.head.seq.min(after.saturating_add(ENTRIES_AT_ONCE));
-    let mut entries = snapshot.entries(&Vec::from_iter((after..=last).skip(1))).await?;
-    entries.sort_unstable_by_key(|row| row.seq);
+    let entries = snapshot.entries(&Vec::from_iter((after..=last).skip(1))).await?;
     (parcel.entries, parcel.is_last) = (entries.into_iter().map(Into::into).collect(), last == parcel.head.seq);
     if parcel.is_last {
         parcel.unembedded = snapshot.count_unembedded().await?;

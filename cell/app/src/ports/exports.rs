@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use oml_domain::{Refusal, Seq, WebhookId};
 use serde::{Deserialize, Serialize};
 
-use super::JournalRow;
-use crate::{Result, lake::Header};
+use super::{Heading, JournalRow};
+use crate::Result;
 
 /// Where a journal is sent. It is stored under the tenant's key.
 #[derive(Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub trait Exporter: Send + Sync {
     fn admit(&self, url: &str) -> Result<String, Refusal>;
 
     /// Sends one entry, or several to a target that takes batches. The error is for the tenant's admin to read.
-    async fn send(&self, target: &Target, entries: &[(Header, JournalRow)]) -> Result<(), String>;
+    async fn send(&self, target: &Target, entries: &[(Heading, JournalRow)]) -> Result<(), String>;
 }
 
 pub struct Delivery {

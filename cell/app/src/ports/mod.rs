@@ -74,6 +74,3 @@ pub trait Reranker: Send + Sync {
     /// How well each passage answers, from 0 to 1.
     async fn scores(&self, query: String, passages: Vec<String>) -> Result<Vec<f32>>;
 }
-
-/// How many tenants to ask for at once from [`Sites::roll`].
-pub const ROLL_PAGE: usize = 2000;

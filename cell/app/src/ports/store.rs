@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use oml_api::internal::Mark;
 use oml_domain::{
-    Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope,
+    Actor, Digest, Epoch, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, Name, Permit, ReadScope,
     Refusal, Seq, ServeId, TenantId, Timestamp, can,
     review::Serve,
     tenure::{Tenure, Turn},
@@ -113,6 +113,17 @@ pub struct Row {
     pub content: Option<Content>,
 }
 
+/// What every entry has, whatever its type.
+#[derive(serde::Deserialize)]
+pub struct Heading {
+    pub tenant: TenantId,
+    pub epoch: Epoch,
+    pub at: Timestamp,
+    pub actor: Actor,
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
 pub struct JournalRow {
     pub seq: Seq,
     pub event: String,
@@ -162,6 +173,7 @@ pub trait Facts: Send + Sync {
     /// With content, and in no order.
     async fn contents(&self, ids: &[MemoryId]) -> Result<Vec<Row>>;
     async fn notes(&self, ids: &[MemoryId]) -> Result<Vec<Note>>;
+    /// In the journal's order.
     async fn entries(&self, seqs: &[Seq]) -> Result<Vec<JournalRow>>;
     async fn serves(&self, ids: &[ServeId]) -> Result<Vec<Serve>>;
     async fn replays(&self, ids: &[Fingerprint]) -> Result<Vec<Replay>>;

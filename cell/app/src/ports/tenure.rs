@@ -1,6 +1,10 @@
 //! The store: whether this site serves, whom, and what must outlast a restore.
 
 use async_trait::async_trait;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use oml_api::internal::RollEntry;
 use oml_domain::{Seq, TenantId, Timestamp};
 
@@ -16,12 +20,21 @@ pub struct SiteState {
 #[async_trait]
 pub trait Sites: Send + Sync {
     async fn site(&self) -> Result<SiteState>;
-    /// In the order of their ids.
-    async fn roll(&self, after: Option<TenantId>, limit: usize) -> Result<Vec<RollEntry>>;
+    /// A page of tenants, in the order of their ids.
+    async fn roll(&self, after: Option<TenantId>) -> Result<Vec<RollEntry>>;
     /// Makes a standby take writes.
     async fn promote(&self) -> Result<()>;
     /// Does nothing unless the generation is higher than the stored one. It waits for no standby.
     async fn set_generation(&self, generation: i64, lost: bool) -> Result<()>;
+}
+
+/// Every tenant of a site, read a page at a time.
+pub fn whole_roll(site: &dyn Sites) -> BoxStream<'_, Result<RollEntry>> {
+    let next = move |after| async move {
+        let page = site.roll(after).await?;
+        Result::<_>::Ok(page.last().map(|last| last.tenant).map(|last| (stream::iter(page).map(Ok), Some(last))))
+    };
+    stream::try_unfold(None, next).try_flatten().boxed()
 }
 
 /// Under the head's lock.

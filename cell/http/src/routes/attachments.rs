@@ -11,10 +11,10 @@ use oml_api::{
     Empty, Problem,
     attachments::{Extract, Uploaded},
     memories::Within,
-    server::{Path, Query},
+    server::{Path, Query, broke_off},
 };
 use oml_app::Download;
-use oml_domain::{Code, MemoryId, Refusal, ServeId, attachment::FileDigest, can};
+use oml_domain::{MemoryId, ServeId, attachment::FileDigest, can};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -52,11 +52,14 @@ impl IntoResponse for File {
 
 /// Upload a file of up to 64 MiB, to cite within 24 hours
 #[utoipa::path(post, path = "/v1/attachments", tag = "attachments", request_body(content = File, content_type = "*/*"), responses((status = OK, body = Uploaded)))]
-async fn upload(Allowed(session): Allowed<can::Write>, headers: HeaderMap, body: Body) -> Answer<Uploaded> {
+async fn upload(
+    Allowed(session): Allowed<can::Write>,
+    _: Query<Empty>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Uploaded> {
     let (media_type, size) = (single(&headers, "content-type")?, body.size_hint().exact());
-    let body = body
-        .into_data_stream()
-        .map_err(|_| Refusal::new(Code::Unparsable, "The file broke off. Send it again.").into());
+    let body = body.into_data_stream().map_err(|_| broke_off().into());
     Ok(Json(session.upload(media_type, size, body.boxed()).await?))
 }
 

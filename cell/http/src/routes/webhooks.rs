@@ -3,7 +3,7 @@
 use axum::Json;
 use oml_api::{
     Empty, Items,
-    server::{Body, Path},
+    server::{Body, Path, Query},
     webhooks::{NewWebhook, Webhook},
 };
 use oml_domain::{WebhookId, can};
@@ -24,7 +24,7 @@ async fn add_webhook(Allowed(session): Allowed<can::Oversee>, Body(request): Bod
 
 /// List the webhooks, with how far each has come
 #[utoipa::path(get, path = "/v1/webhooks", tag = "webhooks", responses((status = OK, body = Items<Webhook>)))]
-async fn list_webhooks(Allowed(session): Allowed<can::Oversee>) -> Answer<Items<Webhook>> {
+async fn list_webhooks(Allowed(session): Allowed<can::Oversee>, _: Query<Empty>) -> Answer<Items<Webhook>> {
     Ok(Json(Items { items: session.webhooks().await? }))
 }
 

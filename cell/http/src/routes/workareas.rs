@@ -34,7 +34,11 @@ async fn list_workareas(Allowed(session): Allowed<can::Read>, Query(paging): Que
 
 /// Read a workarea
 #[utoipa::path(get, path = "/v1/workareas/{name}", tag = "workareas", params(("name" = Name, Path)), responses((status = OK, body = Workarea)))]
-async fn get_workarea(Allowed(session): Allowed<can::Read>, Path(name): Path<Name>) -> Answer<Workarea> {
+async fn get_workarea(
+    Allowed(session): Allowed<can::Read>,
+    Path(name): Path<Name>,
+    _: Query<oml_api::Empty>,
+) -> Answer<Workarea> {
     Ok(Json(session.workarea(&name)?))
 }
 

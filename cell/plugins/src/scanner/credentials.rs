@@ -115,19 +115,21 @@ fn is_signed_jwt(token: &str) -> bool {
 
 fn is_password(password: &str) -> bool {
     const WORDS: [&str; 10] = ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "key", "apikey", "hidden"];
+    const PUBLISHED: [&str; 4] = ["postgres", "guest", "true", "false"];
     const OWNERS: [&str; 9] = ["", "my", "your", "the", "db", "user", "api", "access", "mysecret"];
     let password = password.trim_end_matches(['.', ',', ')', '\\']);
     let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+    let is_numbered = |name: &str| name.contains('_') && is_name(name.trim_end_matches(|c: char| c.is_ascii_digit()));
     let is_constant = |name: &str| !name.bytes().any(|byte| byte.is_ascii_lowercase() || byte == b'%');
     let is_variable = password.starts_with(['<', '{', '[', '('])
         || ["${", "$(", "{{", "#{", "%(", "%3C", "&lt"].iter().any(|opening| password.starts_with(opening))
-        || password.strip_prefix('$').is_some_and(|name| is_name(name) || is_constant(name))
-        || password.strip_prefix('%').is_some_and(|name| is_name(name.trim_end_matches('%')))
+        || password.strip_prefix('$').is_some_and(|name| is_name(name) || is_numbered(name) || is_constant(name))
+        || password.strip_prefix('%').map(|name| name.trim_end_matches('%')).is_some_and(|name| is_name(name) || is_numbered(name))
         // An expression: `" + password + "`, or a call.
         || password.ends_with(['(', '+']) && password.chars().all(|c| !c.is_ascii_digit())
         || password.contains('_') && is_name(password) && is_constant(password);
     let is_masked = password.chars().all(|c| matches!(c, '*' | 'x' | 'X' | '.' | '#' | '_' | '-' | '?' | '•' | '●'));
     let word = password.to_ascii_lowercase().replace(['_', '-'], "");
     let is_word = OWNERS.iter().filter_map(|owner| word.strip_prefix(owner)).any(|word| WORDS.contains(&word));
-    !(is_variable || is_masked || is_word || is_filler(password))
+    !(is_variable || is_masked || is_word || PUBLISHED.contains(&password) || is_filler(password))
 }

@@ -10,8 +10,8 @@ mod tests;
 
 use std::sync::LazyLock;
 
+use oml_app::ports::Scanner;
 use oml_domain::scan::Match;
-
 use rule::Rules;
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&[credentials::RULES, injection::RULES, personal::RULES]));
@@ -20,14 +20,16 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&[credentials::RULES
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RuleScanner;
 
-impl RuleScanner {
+impl Scanner for RuleScanner {
     /// The number changes whenever some text would get another result.
-    pub const NAME: &str = "oml-rules 1";
+    fn name(&self) -> &str {
+        "oml-rules 1"
+    }
 
     /// The first match of each rule, in the order of the text. Takes linear time.
     ///
     /// No match needs more than 1,024 bytes, so a long text may be scanned in pieces that overlap by as much.
-    pub fn scan(&self, text: &str) -> Vec<Match> {
+    fn scan(&self, text: &str) -> Vec<Match> {
         let mut matches;
         if characters::is_plain(text) {
             matches = RULES.find(text);

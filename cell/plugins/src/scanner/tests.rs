@@ -159,6 +159,8 @@ fn placeholders_pass() {
     ];
     for password in
         ["<password>", "${TOKEN}", "$DB_PASS", "****", "{password}", "{}", "%s", "%PW%", "password", "YOUR_PASSWORD"]
+            .into_iter()
+            .chain(["$db_pass2", "%DB_PW1%", "postgres", "guest", "true"])
     {
         texts.push(format!("postgres://app:{password}@db/app"));
         texts.push(format!("Server=db;Password={password};"));

@@ -10,7 +10,7 @@ use oml_domain::{
     placement::{Site, TenantState},
 };
 
-use super::{demote::NEEDS_YES, tenant};
+use super::{plan::NEEDS_YES, tenant};
 use crate::{
     app::App,
     connect::Role,

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     app::App,
     out::{self, Table},
-    verbs::demote::NEEDS_YES,
+    verbs::plan::NEEDS_YES,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);

@@ -12,10 +12,7 @@ use oml_api::{
 use oml_domain::{Name, ontology};
 use walkdir::WalkDir;
 
-use super::{
-    Report,
-    report::{TurnedDown, progress},
-};
+use super::{Report, report::progress, turned_down::TurnedDown};
 use crate::files;
 
 const EXTENSIONS: [&str; 8] = ["md", "markdown", "txt", "text", "html", "htm", "pdf", "docx"];
@@ -44,7 +41,7 @@ pub fn find(folder: &Path, report: &mut Report) -> Vec<PathBuf> {
 /// The same from any folder, and in any clone of a git repository that keeps its name.
 fn name_of(path: &Path) -> Result<String> {
     let path = path.canonicalize().with_context(|| format!("Cannot open {}", path.display()))?;
-    let above = path.ancestors().find(|folder| folder.join(".git").exists()).and_then(Path::parent);
+    let above = crate::files::repository_of(&path).and_then(Path::parent);
     Ok(above.and_then(|above| path.strip_prefix(above).ok()).unwrap_or(&path).to_string_lossy().into_owned())
 }
 
@@ -81,7 +78,7 @@ async fn one(client: &Client, workarea: &Name, path: &Path, turned_down: &Turned
         attachments: vec![Cited { digest, name }],
         ..NewMemory::default()
     };
-    if turned_down.has(&document)
+    if turned_down.find(&document).is_some()
         || current.items.iter().flat_map(|current| &current.claim.attachments).any(|file| file.digest == digest)
     {
         return Ok(None);

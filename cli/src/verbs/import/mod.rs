@@ -4,6 +4,7 @@ mod archive;
 mod documents;
 mod records;
 mod report;
+mod turned_down;
 
 use std::path::PathBuf;
 

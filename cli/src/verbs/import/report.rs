@@ -1,21 +1,18 @@
 //! Writing many claims, and telling what became of each.
 
-use std::{collections::HashSet, fmt::Display, sync::Arc};
+use std::{fmt::Display, sync::Arc};
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use oml_api::{
-    Client, ClientError, Outcome, Paging,
-    memories::{NewMemory, WorkQuery},
-};
-use oml_domain::{MemoryId, MemoryState, Name, limits};
+use oml_api::{Client, ClientError, Outcome, memories::NewMemory};
+use oml_domain::{MemoryId, limits};
 use serde::Serialize;
 
-use crate::{app::App, out, pages};
+use super::turned_down::TurnedDown;
+use crate::{app::App, out};
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// What this principal has written that was rejected or demoted, and so is not submitted again.
     #[serde(skip)]
     turned_down: Arc<TurnedDown>,
     /// The claims that are new.
@@ -39,36 +36,9 @@ pub fn progress(count: usize) -> Result<ProgressBar> {
     Ok(ProgressBar::new(count as u64).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
-#[derive(Default)]
-pub struct TurnedDown(HashSet<(Option<Name>, String)>);
-
-/// All that tells one imported claim from another.
-fn gist(claim: &NewMemory) -> String {
-    let NewMemory { text, title, key, thread, tags, entities, metadata, attachments, .. } = claim;
-    let mut gist = serde_json::json!([text, title, key, thread, tags, entities, metadata, attachments]);
-    gist.sort_all_objects();
-    oml_domain::claim::nfc(gist.to_string())
-}
-
-impl TurnedDown {
-    pub fn has(&self, claim: &NewMemory) -> bool {
-        !self.0.is_empty() && self.0.contains(&(claim.workarea.clone(), gist(claim)))
-    }
-}
-
 impl Report {
     pub async fn new(client: &Client) -> Result<Self> {
-        let mut turned_down = HashSet::new();
-        for state in [MemoryState::Rejected, MemoryState::Demoted].map(Some) {
-            let page = async |Paging { cursor, limit }| {
-                client.my_work(&WorkQuery { state, cursor, limit, ..WorkQuery::default() }).await
-            };
-            for own in pages::all(None, page).await? {
-                let gist = gist(&NewMemory::copy_of(own.claim, own.envelope));
-                turned_down.extend([(Some(own.workarea), gist.clone()), (None, gist)]);
-            }
-        }
-        Ok(Self { turned_down: TurnedDown(turned_down).into(), ..Self::default() })
+        Ok(Self { turned_down: TurnedDown::load(client).await?.into(), ..Self::default() })
     }
 
     pub fn turned_down(&self) -> Arc<TurnedDown> {
@@ -89,10 +59,10 @@ impl Report {
 
     /// Writes claims in batches, each with where it comes from. Gives the id of each that was not refused.
     pub async fn submit(&mut self, client: &Client, claims: Vec<(String, NewMemory)>) -> Result<Vec<Option<MemoryId>>> {
-        let is_new: Vec<_> = claims.iter().map(|(_, claim)| !self.turned_down.has(claim)).collect();
+        let earlier: Vec<_> = claims.iter().map(|(_, claim)| self.turned_down.find(claim)).collect();
         let (sources, claims): (Vec<_>, Vec<_>) =
-            claims.into_iter().zip(&is_new).filter_map(|(claim, is_new)| is_new.then_some(claim)).unzip();
-        self.unchanged += is_new.len() - claims.len();
+            claims.into_iter().zip(&earlier).filter_map(|(claim, earlier)| earlier.is_none().then_some(claim)).unzip();
+        self.unchanged += earlier.len() - claims.len();
         let (progress, mut ids) = (progress(claims.len())?, Vec::new());
         while ids.len() < claims.len() {
             let (rest, mut bytes) = (&claims[ids.len()..], 0);
@@ -118,7 +88,7 @@ impl Report {
             progress.inc(batch.len() as u64);
         }
         let mut ids = ids.into_iter();
-        Ok(is_new.into_iter().map(|is_new| if is_new { ids.next().flatten() } else { None }).collect())
+        Ok(earlier.into_iter().map(|earlier| earlier.or_else(|| ids.next().flatten())).collect())
     }
 
     pub fn count(&mut self, id: MemoryId, is_duplicate: bool) {

@@ -21,8 +21,7 @@ use crate::{
         Role,
         contexts::{Context, Contexts},
     },
-    dev::{self, Manifest},
-    out,
+    dev, files, out,
 };
 
 #[derive(clap::Args)]
@@ -40,7 +39,7 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Result<()> {
     let here = std::env::current_dir()?;
-    let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let root = files::repository_of(&here).unwrap_or(&here);
     dev::revive(&app.connection).await?;
     let (client, key) = app.connection.open(Role::Admin)?;
     let me = client.me().await?;
@@ -49,7 +48,14 @@ pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Resul
         is_admin || me.key.role == oml_domain::Role::Writer,
         "This needs an admin's key, or the agent's own writer key."
     );
-    let (mut contexts, named) = (Contexts::load()?, workarea.or(me.home.filter(|_| !is_admin)));
+    let (mut contexts, mut named) = (Contexts::load()?, workarea.or(me.home.filter(|_| !is_admin)));
+    // Run again, it stays with the workarea that it chose or was given before.
+    if let Some(earlier) = contexts.repositories.get(root).and_then(|name| contexts.saved.get(name))
+        && named.is_none()
+        && earlier.url == client.url()
+    {
+        named = client.with_token(&earlier.key).me().await.ok().and_then(|agent| agent.home);
+    }
     let workarea = named.clone().map_or_else(|| name_of(root), Ok)?;
     let context: Name = format!("{:.56}-agent", workarea.as_str()).parse()?;
     let is_namesake = |(other, its): &(&PathBuf, &Name)| **its == context && *other != root && other.exists();
@@ -70,7 +76,8 @@ pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Resul
     let edits = clients.iter().map(|agent| agent.edits(root, &program, &context)).collect::<Result<Vec<_>>>()?;
 
     let solo = prepare(&client, &workarea, solo, is_admin).await?.policy.self_sign;
-    find_key(&client, (!is_admin).then_some(&key), &workarea, &context, &mut contexts).await?;
+    let own = (!is_admin).then_some(&key);
+    find_key(&client, app.connection.local_folder()?, own, &workarea, &context, &mut contexts).await?;
     contexts.repositories.insert(root.to_owned(), context.clone());
     contexts.save()?;
     let written: Vec<PathBuf> = edits.into_iter().flatten().map(edit::Edit::write).collect::<Result<_>>()?;
@@ -119,15 +126,20 @@ async fn prepare(client: &Client, workarea: &Name, solo: bool, is_admin: bool) -
 /// Keeps a key that is saved already and still works. It never overwrites one that works elsewhere.
 async fn find_key(
     client: &Client,
+    dev: Option<PathBuf>,
     own: Option<&ApiKey>,
     workarea: &Name,
     name: &Name,
     contexts: &mut Contexts,
 ) -> Result<()> {
-    if let Some(Context { url, key, .. }) = contexts.saved.get(name) {
+    if let Some(Context { url, key, dev: its_dev }) = contexts.saved.get(name) {
         let elsewhere =
             || format!("The context `{name}` is for another server or tenant. Remove it, or give another --workarea.");
-        ensure!(url == client.url(), elsewhere());
+        // Another `oml dev` can have had this port.
+        ensure!(
+            url == client.url() && its_dev.as_ref().is_none_or(|its| !its.exists() || dev.as_ref() == Some(its)),
+            elsewhere()
+        );
         match client.with_token(key).me().await {
             Err(ClientError::Refused(problem)) if problem.status == 401 => {}
             saved => return (saved?.tenant_id == client.me().await?.tenant_id).then_some(()).with_context(elsewhere),
@@ -141,7 +153,6 @@ async fn find_key(
             issued.secret.context("The key came without its secret.")?
         }
     };
-    let is_dev = Manifest::find()?.is_some_and(|manifest| manifest.url == client.url());
-    contexts.saved.insert(name.clone(), Context { url: client.url().to_owned(), key, is_dev });
+    contexts.saved.insert(name.clone(), Context { url: client.url().to_owned(), key, dev });
     Ok(())
 }

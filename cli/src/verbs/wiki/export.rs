@@ -80,7 +80,9 @@ pub async fn run(app: &App, folder: &Path, workarea: Option<Name>) -> Result<()>
     };
     let mut memories = pages::all(None, page).await?;
     // A folder has no fence.
-    memories.retain(|memory| memory.simulation.is_none() && !memory.self_signed);
+    if let fenced @ 1.. = memories.extract_if(.., |memory| memory.simulation.is_some() || memory.self_signed).count() {
+        out::note(format_args!("Left out, as self-signed or simulated: {fenced}."));
+    }
     let by_id: HashMap<_, _> = memories.iter().map(|memory| (memory.id, memory)).collect();
     let added: HashMap<_, _> = memories
         .iter()

@@ -2,10 +2,7 @@ mod duties;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use proptest::{
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use proptest::prelude::*;
 use uuid::Uuid;
 
 use super::*;
@@ -101,7 +98,7 @@ fn commands() -> impl Strategy<Value = Vec<Command>> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(7410), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::properties::seeded(96))]
 
     #[test]
     fn every_history_keeps_the_rules(commands in commands()) {
@@ -145,7 +142,7 @@ prop_assert!(new.cell == old.cell || is_commit && was_going);
             for command in commands {
                 state.apply(command.clone()).ok();
             }
-            routes.extend(state.routed_after(seen).map(|(_, id, route)| (id, route.map(|(cell, _)| cell.clone()))));
+            routes.extend(state.routed_after(seen).map(|(_, id, route)| (id, route.cloned())));
             seen = state.version();
             prop_assert_eq!(state.routed_after(seen).count(), 0);
             let routed = state.tenants_after(None).filter(|tenant| !matches!(tenant.task(), Some(Task::Create | Task::Delete)));

@@ -6,7 +6,7 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures::StreamExt;
 use oml_api::{
-    bundle::{Dossier, Export, Header, Line, Manifest, Proven, ProvenRead, Tally, VERSION},
+    bundle::{Dossier, Export, Header, Line, Manifest, Proven, ProvenRead, RunningHash, VERSION},
     checkpoint::Checkpoint,
     merkle::Hashes,
 };
@@ -14,13 +14,12 @@ use oml_domain::{
     Actor, Fence, MemoryState, PrincipalId, Refusal, Seq, can, claim,
     evidence::{self, Disclosed},
 };
-use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::tree;
 use crate::{
     Error, Result, Session,
-    ports::{ByteStream, Extent, ReadPath, Row, Wanted},
+    ports::{ByteStream, Extent, Heading, ReadPath, Row, Wanted},
 };
 
 /// How many memories make a chapter.
@@ -41,9 +40,9 @@ impl Session<can::Audit> {
         self.cell.anchor_reads(self.tenant).await?;
         let session = self.refreshed().await?;
         let (checkpoint, (sender, mut receiver)) = (session.checkpoint().await?, mpsc::channel(1));
-        let (tally, piece, named) = Default::default();
+        let (hash, piece, named) = Default::default();
         let mut writer =
-            Writer { promoted: of.promoted, session, extent, disclosed, checkpoint, sender, tally, piece, named };
+            Writer { promoted: of.promoted, session, extent, disclosed, checkpoint, sender, hash, piece, named };
         tokio::spawn(async move {
             if let Err(error) = writer.write(of).await {
                 // A client that has gone away needs no answer.
@@ -74,11 +73,6 @@ impl Session<can::Audit> {
     }
 }
 
-#[derive(Deserialize)]
-struct Acted {
-    actor: Actor,
-}
-
 struct Writer {
     /// Whether it holds only what is real, reviewed and promoted.
     promoted: bool,
@@ -87,7 +81,7 @@ struct Writer {
     disclosed: Option<Disclosed>,
     checkpoint: Checkpoint,
     sender: mpsc::Sender<Result<Bytes>>,
-    tally: Tally,
+    hash: RunningHash,
     /// The lines that are not sent yet.
     piece: Vec<u8>,
     named: HashSet<PrincipalId>,
@@ -109,7 +103,7 @@ impl Writer {
         if !self.promoted {
             self.reads().await?;
         }
-        let sha256 = self.tally.sha256();
+        let sha256 = self.hash.sha256();
         let signature = BASE64_STANDARD.encode(self.session.cell.signing_key.sign(&Manifest::text(sha256)));
         self.put(&Line::Manifest(Manifest { sha256, signature }))?;
         self.send().await
@@ -123,7 +117,7 @@ impl Writer {
         let start = self.piece.len();
         serde_json::to_writer(&mut self.piece, line)?;
         self.piece.push(b'\n');
-        self.tally.add(&self.piece[start..]);
+        self.hash.add(&self.piece[start..]);
         Ok(())
     }
 
@@ -143,7 +137,7 @@ impl Writer {
     }
 
     fn name_actor(&mut self, event: &str) -> Result<()> {
-        match serde_json::from_str::<Acted>(event)?.actor {
+        match serde_json::from_str::<Heading>(event)?.actor {
             Actor::Member(who) => self.name(who.principal),
             _ => Ok(()),
         }

@@ -31,8 +31,7 @@ fn gap() -> Error {
 /// The entries with these leaf numbers, in order.
 pub async fn entries(connection: &dyn Connection, leaves: BTreeSet<u64>) -> Result<Vec<JournalRow>> {
     let seqs: Vec<Seq> = leaves.into_iter().map(|leaf| leaf.cast_signed() + 1).collect();
-    let mut rows = connection.entries(&seqs).await?;
-    rows.sort_unstable_by_key(|row| row.seq);
+    let rows = connection.entries(&seqs).await?;
     if rows.len() == seqs.len() { Ok(rows) } else { Err(gap()) }
 }
 

@@ -10,6 +10,9 @@ use super::dates::{self, DateOrder};
 
 const OCCURRED: &[&str] = &["occurredat", "createdat", "date", "timestamp"];
 const VALID: [&str; 2] = ["validfrom", "validuntil"];
+/// The fields of the MCP memory server's relations, and of mem0's.
+const RELATIONS: [[&str; 3]; 3] =
+    [["from", "relationtype", "to"], ["source", "relationship", "destination"], ["source", "relationship", "target"]];
 /// What a listing of memories has that is of its own deployment, and cannot be written.
 const OF_A_LISTING: [&str; 13] = [
     "id",
@@ -54,8 +57,8 @@ pub fn of(row: Map<String, Value>, dates: Option<DateOrder>) -> Result<Vec<NewMe
         record.mem0().map(|claim| vec![claim])
     } else if has(&["namespace", "key", "value"]) {
         record.langgraph().map(|claim| vec![claim])
-    } else if has(&["from", "to", "relationtype"]) {
-        record.relation().map(|claim| vec![claim])
+    } else if let Some(names) = RELATIONS.into_iter().find(|names| has(names)) {
+        record.relation(names).map(|claim| vec![claim])
     } else if has(&["name", "entitytype"]) || has(&["name", "observations"]) {
         record.entity()
     } else {
@@ -87,11 +90,9 @@ impl Record {
     /// A list or an object, which a table's cell holds as JSON text.
     fn json<T: DeserializeOwned + Default>(&mut self, names: &[&str], what: &str) -> Result<T> {
         let Some((name, value)) = self.take(names) else { return Ok(T::default()) };
-        value
-            .as_str()
-            .map_or_else(|| T::deserialize(&value), serde_json::from_str)
-            .ok()
-            .with_context(|| format!("Its `{name}` is no {what}."))
+        let read = value.as_str().map_or_else(|| T::deserialize(&value), serde_json::from_str);
+        let read = read.ok().with_context(|| format!("Its `{name}` is no {what}."))?;
+        value.as_str().map_or(Ok(()), super::json::check_integers).map(|()| read)
     }
 
     /// A list, or a text with commas or semicolons.
@@ -197,8 +198,8 @@ impl Record {
     }
 
     /// A claim that names both ends, which `trace` then walks whether or not either has other claims.
-    fn relation(mut self) -> Result<NewMemory> {
-        let (from, relation, to) = (self.needed("from")?, self.needed("relationtype")?, self.needed("to")?);
+    fn relation(mut self, [from, relation, to]: [&str; 3]) -> Result<NewMemory> {
+        let (from, relation, to) = (self.needed(from)?, self.needed(relation)?, self.needed(to)?);
         let text = format!("{from} {} {to}", relation.replace('_', " "));
         Ok(NewMemory { text, entities: vec![from, to], tags: vec![relation], ..NewMemory::default() })
     }

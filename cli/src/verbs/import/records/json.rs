@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
 
 use super::{Lines, Row};
@@ -26,9 +26,28 @@ pub fn rows(text: &str) -> Result<Vec<Row>> {
             true => anyhow!("It is no JSON object."),
             false => anyhow!("It is not valid JSON, at column {}.", error.column()),
         });
-        (lines.line_at(position(record)), fields)
+        (lines.line_at(position(record)), fields.and_then(|fields| check_integers(record).map(|()| fields)))
     };
     Ok(records.into_iter().map(row).collect())
+}
+
+/// Refuses valid JSON that has an integer which reading it would round.
+pub fn check_integers(json: &str) -> Result<()> {
+    if json.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 19) {
+        return Ok(());
+    }
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) {
+        return items.iter().try_for_each(|item| check_integers(item.get()));
+    }
+    if let Ok(fields) = serde_json::from_str::<HashMap<String, &RawValue>>(json) {
+        return fields.values().try_for_each(|field| check_integers(field.get()));
+    }
+    let is_integer = json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    ensure!(
+        !is_integer || json.parse::<i64>().is_ok() || json.parse::<u64>().is_ok(),
+        "It has an integer of more than 64 bits. Put it in quotes."
+    );
+    Ok(())
 }
 
 /// The records that a piece of JSON lists, or else itself.
@@ -43,7 +62,9 @@ fn within(json: &str) -> Vec<&str> {
     let lists: Vec<_> = named().filter_map(|(_, list)| listed(list.get())).collect();
     // A record can have such a list too, but then it has other fields beside, and no records in the list.
     let is_wrapper = !lists.is_empty()
-        && !fields.keys().any(|name| ["text", "memory", "value"].contains(&name.to_lowercase().as_str()))
+        && !fields.keys().any(|name| {
+            ["text", "memory", "value", "observations", "entitytype"].contains(&name.to_lowercase().as_str())
+        })
         && (lists.len() == fields.len()
             || lists.iter().flatten().any(|item| item.starts_with('{'))
             || named().any(|(name, _)| name == "results"));

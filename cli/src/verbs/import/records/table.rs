@@ -49,8 +49,7 @@ pub fn rows(text: &str) -> Result<Vec<Row>> {
         let to = start + usize::try_from(reader.position().byte())?;
         let written = text[std::mem::replace(&mut from, to)..to].trim_start_matches('\n');
         // A spreadsheet saves an empty row of one column as delimiters too.
-        if !written.starts_with("```") && !record.iter().all(|cell| cell.trim_matches([' ', '\t', ',', ';']).is_empty())
-        {
+        if written.trim() != "```" && !record.iter().all(|cell| cell.trim_matches([' ', '\t', ',', ';']).is_empty()) {
             rows.push((lines.line_at(to - written.len()), fields(&names, &record, written)));
         }
     }

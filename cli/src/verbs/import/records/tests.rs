@@ -122,3 +122,19 @@ fn each_store_is_read_as_a_document_a_list_or_lines() {
         }
     }
 }
+
+#[test]
+fn no_record_is_dropped_or_changed_in_silence() {
+    assert_eq!(outcome("```csv\ntext\n```make``` builds it\n```\n", Table), [json!({"text": "```make``` builds it"})]);
+    let entity = r#"{"name": "Ada", "entityType": "person", "observations": ["Rows"], "relations": [{"to": "Bo"}]}"#;
+    assert_eq!(outcome(entity, Json)[0]["text"], "Ada: Rows");
+    let graph =
+        r#"{"results": [], "relations": [{"source": "ada", "relationship": "works_with", "destination": "bo"}]}"#;
+    assert_eq!(outcome(graph, Json)[0]["text"], "ada works with bo");
+
+    let refusal = |line| [json!(format!("{line}: It has an integer of more than 64 bits. Put it in quotes."))];
+    assert_eq!(outcome(r#"{"memory": "Tea", "user_id": 18446744073709551616}"#, Json), refusal(1));
+    assert_eq!(outcome("text,metadata\nTea,\"{\"\"n\"\": [-9223372036854775809]}\"", Table), refusal(2));
+    let fits = r#"{"text": "Tea", "n": [18446744073709551615, 1e20, "184467440737095516150"]}"#;
+    assert_eq!(outcome(fits, Json)[0]["metadata"]["n"], json!([u64::MAX, 1e20, "184467440737095516150"]));
+}

@@ -2,7 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use oml_api::{memories::Memory, proposals::Proposal, reviews::Serve};
+use oml_api::{
+    memories::Memory,
+    proposals::{Act, Proposal},
+    reviews::Serve,
+};
 use oml_domain::scan::Finding;
 use ratatui::{
     style::{Style, Stylize},
@@ -113,6 +117,11 @@ impl Page {
         let mut page = Self { lines: Vec::new(), matter: 0, width };
         page.line(&format!("Proposal to {}", proposal::in_words(act)), Style::new().bold());
         page.line(&format!("by {proposer} · {}", out::time(*proposed_at)), Style::new());
+        if let Act::Erasure { workareas, .. } = act
+            && !workareas.is_empty()
+        {
+            page.line(&format!("in {}", out::joined(workareas)), Style::new());
+        }
         reason.iter().for_each(|reason| page.quote([(reason.as_str(), Style::new())]));
         named.iter().for_each(|memory| page.other("About", memory));
         page.matter = page.lines.len();

@@ -84,7 +84,11 @@ impl<'a> Queue<'a> {
                 .iter_mut()
                 .find(|item| matches!(item, Item::Claim(old, _) if old.memory.id == serve.memory.id));
             match earlier {
-                Some(item) => *item = Item::Claim(serve.into(), None),
+                Some(item) => {
+                    if let Item::Claim(old, _) = std::mem::replace(item, Item::Claim(serve.into(), None)) {
+                        desk::clear(old.serve_id);
+                    }
+                }
                 None => self.items.push(Item::Claim(serve.into(), None)),
             }
         }

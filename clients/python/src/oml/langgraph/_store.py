@@ -19,6 +19,7 @@ from ._matching import fields_test, meets
 T = TypeVar("T")
 
 _MOST_HITS = 100
+_FIRST_PAGE = 50
 _PAGE = 1000
 
 
@@ -157,9 +158,10 @@ class OmlStore(BaseStore):
 
 
 def _every(fetch: Callable[..., Page[T]]) -> Iterator[T]:
-    cursor = None
+    # Every memory that is fetched is logged as read, so a search that stops early should fetch few.
+    cursor, size = None, _FIRST_PAGE
     while True:
-        page = fetch(cursor=cursor, limit=_PAGE)
+        page, size = fetch(cursor=cursor, limit=size), min(4 * size, _PAGE)
         yield from page.items
         if (cursor := page.next) is None:
             return
