@@ -1,35 +1,28 @@
 use std::time::Duration;
 
 use axum::http::Method;
-use tokio::net::TcpSocket;
+use oml_testkit::{Port, until_true};
 
 use super::*;
 
 /// A node's address, which stays taken while it is down.
 struct Seat {
-    held: TcpSocket,
+    port: Port,
     dir: TempDir,
     running: Option<Running>,
 }
 
-fn bind(address: std::net::SocketAddr) -> TcpSocket {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.set_reuseport(true).unwrap();
-    socket.bind(address).unwrap();
-    socket
-}
-
 impl Seat {
     fn new() -> Self {
-        Self { held: bind(([127, 0, 0, 1], 0).into()), dir: TempDir::new().unwrap(), running: None }
+        Self { port: Port::new().unwrap(), dir: TempDir::new().unwrap(), running: None }
     }
 
     fn url(&self) -> String {
-        format!("http://{}", self.held.local_addr().unwrap())
+        self.port.url()
     }
 
     async fn start(&mut self, key: &ApiKey, peers: &[String]) {
-        let listener = bind(self.held.local_addr().unwrap()).listen(128).unwrap();
+        let listener = self.port.listen().unwrap();
         self.running = Some(Running::among(self.dir.path(), key, true, (listener, self.url()), peers).await);
     }
 
@@ -51,6 +44,10 @@ impl Seat {
     async fn leads(&self) -> bool {
         self.node().operator.cells(&Paging::default()).await.unwrap();
         *self.node().service.leading.borrow()
+    }
+
+    async fn until_led(&self) {
+        until_true("a leader", async || self.node().operator.cells(&Paging::default()).await.is_ok()).await;
     }
 
     async fn has_applied(&self, tenant: &str) {
@@ -86,7 +83,7 @@ async fn five_voters_take_requests_anywhere_and_outlive_two() {
     assert_eq!(seats[4].node().operator.control_status().await.unwrap().margin, 2);
     seats[1].crash().await;
     seats[0].crash().await;
-    while seats[4].node().operator.cells(&Paging::default()).await.is_err() {}
+    seats[4].until_led().await;
     seats[4].node().operator.create_tenant(&tenant("after")).await.unwrap();
     assert_eq!(
         (
@@ -133,7 +130,7 @@ async fn a_node_that_lost_its_disk_counts_for_nothing_until_it_is_replaced_from_
     let left = seats[1].node().operator.remove_member(&seats[0].url()).await.unwrap();
     assert_eq!(left.members.len(), 2);
     seats[0].stop().await;
-    while seats[2].node().operator.cells(&Paging::default()).await.is_err() {}
+    seats[2].until_led().await;
     seats[2].node().operator.create_tenant(&tenant("later")).await.unwrap();
 }
 

@@ -90,8 +90,8 @@ async fn replicas_take_turns_and_cover_for_each_other() {
 
 #[tokio::test]
 async fn only_a_read_is_repeated_once_it_may_have_arrived() {
-    let (world, port, arrived) = (World::start().await, Port::new(), Arc::<AtomicUsize>::default());
-    let (listener, count) = (port.listen(), arrived.clone());
+    let (world, port, arrived) = (World::start().await, Port::new().unwrap(), Arc::<AtomicUsize>::default());
+    let (listener, count) = (port.listen().unwrap(), arrived.clone());
     tokio::spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
             stream.read_u8().await.unwrap();
@@ -110,20 +110,21 @@ async fn only_a_read_is_repeated_once_it_may_have_arrived() {
 async fn a_large_body_that_a_freeze_overtakes_is_sent_again() {
     let (world, old, new, key) = (World::start().await, MockCell::new("overtaken"), MockCell::new("new"), new_tenant());
     let client = world.place(&key, "old", &[old.url()]);
-    let (by, _) = tokio::join!(write(&client, 4 * LARGE), async {
+    let overtake = async {
         while old.server.connections.load(SeqCst) == 0 {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         world.place(&key, "new", &[new.url()])
-    });
+    };
+    let (by, _) = tokio::join!(write(&client, 4 * LARGE), in_time("the write to arrive", overtake));
     assert_eq!(by.unwrap(), "new");
 }
 
 #[tokio::test]
 async fn a_cell_that_hangs_fills_only_its_own_bulkhead() {
     let (world, hung, well) =
-        (World::start_with(|config| config.requests_per_cell = 2).await, Port::new(), MockCell::new("well"));
-    let _never_accepted = hung.listen();
+        (World::start_with(|config| config.requests_per_cell = 2).await, Port::new().unwrap(), MockCell::new("well"));
+    let _never_accepted = hung.listen().unwrap();
     let (stuck, other) =
         (world.place(&new_tenant(), "hung", &[hung.url()]), world.place(&new_tenant(), "well", &[well.url()]));
     let mut writes: futures::stream::FuturesUnordered<_> = (0..3).map(|_| write(&stuck, SMALL)).collect();

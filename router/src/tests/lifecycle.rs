@@ -7,7 +7,7 @@ use crate::{map::Map, table::Route};
 
 /// Another router, which can reach no control plane.
 async fn alone(dir: &Path, client: &Client, secret: &str) -> Result<String, ClientError> {
-    let (nobody, shutdown) = (Port::new(), CancellationToken::new());
+    let (nobody, shutdown) = (Port::new().unwrap(), CancellationToken::new());
     let adjust = |config: &mut Config| {
         (config.state_dir, config.control_key) = (Some(dir.into()), Authority::new(secret).public_key())
     };

@@ -30,10 +30,11 @@ use oml_api::{
     crypto::{random, sha256},
     server::Query,
 };
+use oml_testkit::{Port, in_time};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpSocket, TcpStream},
+    net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinHandle,
 };
@@ -56,30 +57,6 @@ fn new_tenant() -> ApiKey {
     ApiKey::generate(Some(format!("{:032x}", u128::from_le_bytes(random())).parse().unwrap()))
 }
 
-/// A loopback port that stays ours while nothing listens on it, so that no test can reach another's server.
-struct Port(TcpSocket);
-
-impl Port {
-    fn bind(address: SocketAddr) -> TcpSocket {
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.set_reuseport(true).unwrap();
-        socket.bind(address).unwrap();
-        socket
-    }
-
-    fn new() -> Self {
-        Self(Self::bind(([127, 0, 0, 1], 0).into()))
-    }
-
-    fn listen(&self) -> TcpListener {
-        Self::bind(self.0.local_addr().unwrap()).listen(1024).unwrap()
-    }
-
-    fn url(&self) -> String {
-        format!("http://{}", self.0.local_addr().unwrap())
-    }
-}
-
 /// A mock that can be stopped and started again at the same address.
 struct Server {
     port: Port,
@@ -90,14 +67,14 @@ struct Server {
 
 impl Server {
     fn new(routes: axum::Router) -> Self {
-        let mut server = Self { port: Port::new(), routes, connections: Arc::default(), running: None };
+        let mut server = Self { port: Port::new().unwrap(), routes, connections: Arc::default(), running: None };
         server.start();
         server
     }
 
     fn start(&mut self) {
         let (connections, stop) = (self.connections.clone(), CancellationToken::new());
-        let listener = self.port.listen().tap_io(move |_| _ = connections.fetch_add(1, SeqCst));
+        let listener = self.port.listen().unwrap().tap_io(move |_| _ = connections.fetch_add(1, SeqCst));
         let serve = axum::serve(listener, self.routes.clone()).with_graceful_shutdown(stop.clone().cancelled_owned());
         self.running = Some((stop, tokio::spawn(async { serve.await.unwrap() })));
     }
@@ -105,7 +82,7 @@ impl Server {
     async fn stop(&mut self) {
         let (stop, served) = self.running.take().unwrap();
         stop.cancel();
-        served.await.unwrap();
+        in_time("a mock to stop", served).await.unwrap();
     }
 }
 
@@ -202,11 +179,14 @@ impl World {
 
     /// Waits until the router has the current map, and is polling for the next.
     async fn caught_up(&self) {
-        while self.client.get::<Value>("/healthz", &()).await.unwrap()["map_version"] != self.map.borrow().version
-            || self.announce.receiver_count() == 0
-        {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+        let caught_up = async {
+            while self.client.get::<Value>("/healthz", &()).await.unwrap()["map_version"] != self.map.borrow().version
+                || self.announce.receiver_count() == 0
+            {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        in_time("the router to catch up", caught_up).await;
     }
 
     /// Changes the map without telling the router.
