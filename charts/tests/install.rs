@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Result;
+use oml_testkit::{output, until};
 use serde_json::{Value, json};
 
 use crate::support::{
     helm::{CELL, CONTROL, Helm, NAMESPACE, ROUTER, Release},
     kubernetes::Kubernetes,
     manifest::{COMPONENT, name, text},
-    process::{output, until},
 };
 
 const PODS: &str = "/api/v1/namespaces/oml/pods";

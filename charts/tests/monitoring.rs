@@ -3,12 +3,12 @@
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
+use oml_testkit::until;
 use serde_json::Value;
 
 use crate::support::{
     helm::{Helm, NAMESPACE, repository},
     manifest::{list, of_kind, text},
-    process::until,
     prometheus::Prometheus,
 };
 

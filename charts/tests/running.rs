@@ -3,7 +3,8 @@
 use std::{collections::HashMap, fs, net::Ipv4Addr, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use oml_local::{CLOUD_ENV, MINIO, MOTO, Postgres, cloud_options, create_kms_key};
+use oml_local::Postgres;
+use oml_testkit::{CLOUD_ENV, StandIn, cloud_options, command, create_kms_key, output, until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -12,7 +13,7 @@ use crate::support::{
     manifest::{list, of_kind, text},
     node::Node,
     pki::Authority,
-    process::{Daemon, Port, built, command, http, output, until},
+    process::built,
     prometheus::{Prometheus, scrapes},
     secrets::{self, secret},
 };
@@ -99,23 +100,6 @@ async fn the_local_values_do_the_main_job() -> Result<()> {
     do_the_main_job(&node, home, "http", &operator).await
 }
 
-/// MinIO and moto, in place of S3 and KMS.
-async fn start_cloud(home: &Path) -> Result<[(Port, Daemon); 2]> {
-    let (s3, kms) = (Port::new()?, Port::new()?);
-    for bucket in ["example-oml-objects", "example-oml-lake"] {
-        fs::create_dir_all(home.join("s3").join(bucket))?;
-    }
-    let mut minio = command(&MINIO.programs().await?.join("minio"), home);
-    minio.envs(CLOUD_ENV).args(["server", "--address", &s3.address.to_string(), "s3"]);
-    let mut moto = command(&MOTO.programs().await?.join("python"), home);
-    moto.args(["-m", "moto.server", "--host", "127.0.0.1", "--port", &kms.address.port().to_string()]);
-    let (mut minio, mut moto) =
-        (Daemon::start(&mut minio, home.join("minio.log"))?, Daemon::start(&mut moto, home.join("moto.log"))?);
-    minio.answers(http()?.get(format!("{}/minio/health/cluster", s3.url()))).await?;
-    moto.answers(http()?.get(format!("{}/moto-api/", kms.url()))).await?;
-    Ok([(s3, minio), (kms, moto)])
-}
-
 /// The workloads' Secrets, on a database whose owner is no superuser, as a managed service has it.
 async fn logins(postgres: &Postgres, home: &Path) -> Result<[Value; 5]> {
     let owner = "create role migrate login createrole password 'of-migrate'";
@@ -148,7 +132,9 @@ fn certify(objects: &[Value], home: &Path) -> Result<Vec<Value>> {
 async fn the_production_values_do_the_main_job_over_tls_and_alert_on_a_lost_server() -> Result<()> {
     let (folder, data) = (TempDir::new()?, TempDir::new()?);
     let home = folder.path();
-    let ([(s3, _minio), (kms, _moto)], postgres) = tokio::try_join!(start_cloud(home), Postgres::start(data.path()))?;
+    let buckets = ["example-oml-objects", "example-oml-lake"];
+    let (s3, kms, postgres) =
+        tokio::try_join!(StandIn::minio(home, &buckets), StandIn::moto(home), Postgres::start(data.path()))?;
     let root_key = create_kms_key(&kms.url()).await?;
     let settings = [
         &format!(r#"s3.endpoint="{}""#, s3.url()),

@@ -1,12 +1,10 @@
 //! Which values the charts take, and which they refuse.
 
 use anyhow::Result;
+use oml_testkit::output;
 use serde_json::Value;
 
-use crate::support::{
-    helm::{CELL, CONTROL, Helm, PROFILES, RELEASES, ROUTER, Release},
-    process::output,
-};
+use crate::support::helm::{CELL, CONTROL, Helm, PROFILES, RELEASES, ROUTER, Release};
 
 #[tokio::test]
 async fn each_chart_passes_a_strict_lint_with_both_values_files() -> Result<()> {

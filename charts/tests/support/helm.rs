@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use oml_local::Software;
+use oml_testkit::{command, output};
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
-
-use super::process::{command, output};
 
 const HELM: Software =
     Software { title: "Helm", prefix: "helm-4", packages: &["kubernetes-helm 4.*"], program: "helm" };

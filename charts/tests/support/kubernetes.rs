@@ -4,15 +4,12 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use oml_local::Software;
+use oml_testkit::{Daemon, Port, command, http};
 use reqwest::{Certificate, Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{
-    manifest::list,
-    pki::Authority,
-    process::{Daemon, Port, command, http},
-};
+use super::{manifest::list, pki::Authority};
 
 const KUBERNETES: Software = Software {
     title: "the Kubernetes API server and etcd",

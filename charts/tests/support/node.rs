@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, fs, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::*;
-use oml_local::MINIO;
+use oml_testkit::{Daemon, MINIO, Port, command, http, output};
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::{
     helm::NAMESPACE,
     manifest::{Workload, has_labels, list, name, of_kind, text, workloads},
-    process::{Daemon, Port, built, command, http, output},
+    process::built,
 };
 
 /// Where the image has them.

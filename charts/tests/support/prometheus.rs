@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use anyhow::{Result, ensure};
 use oml_local::Software;
+use oml_testkit::{Daemon, Port, command, http};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -11,7 +12,6 @@ use super::{
     helm::NAMESPACE,
     manifest::{has_labels, list, name, of_kind, selects, text},
     node::Node,
-    process::{Daemon, Port, command, http},
 };
 
 const PROMETHEUS: Software =

@@ -1,12 +1,13 @@
 //! The Secrets that the charts expect to find, made as the manual makes them.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base64::prelude::*;
+use oml_testkit::{ControlKeys, command, output};
 use serde_json::{Map, Value, json};
 
-use super::process::{built, command, output};
+use super::process::built;
 
 pub fn secret(name: &str, data: &[(&str, &str)]) -> Value {
     let data: Map<_, _> =
@@ -16,16 +17,12 @@ pub fn secret(name: &str, data: &[(&str, &str)]) -> Value {
 
 /// `oml-cluster` and `oml-control`, and the operator's key.
 pub async fn of_cluster(home: &Path) -> Result<([Value; 2], String)> {
-    let control = built("oml-control")?;
-    let printed = output(command(&control, home).arg("keygen")).await?
-        + &output(command(&control, home).arg("operator-key")).await?;
-    let printed: HashMap<_, _> = printed.lines().filter_map(|line| line.split_once('=')).collect();
-    let entry = |key: &'static str| printed.get(key).map(|value| (key, *value)).context(key);
+    let keys = ControlKeys::generate(&built("oml-control")?, home).await?;
     let secrets = [
-        secret("oml-cluster", &[("OML_CLUSTER_TOKEN", "the-cluster-token"), entry("OML_CONTROL_KEY")?]),
-        secret("oml-control", &[entry("OML_CONTROL_SECRET")?, entry("OML_CONTROL_OPERATOR")?]),
+        secret("oml-cluster", &[("OML_CLUSTER_TOKEN", "the-cluster-token"), ("OML_CONTROL_KEY", &keys.public_key)]),
+        secret("oml-control", &[("OML_CONTROL_SECRET", &keys.secret), ("OML_CONTROL_OPERATOR", &keys.operator)]),
     ];
-    Ok((secrets, entry("OML_KEY")?.1.to_owned()))
+    Ok((secrets, keys.operator_key))
 }
 
 /// It also leaves the key in `home`, as `root.key`.
