@@ -5,11 +5,12 @@ use std::{net::Ipv4Addr, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use oml_local::Postgres;
+use oml_testkit::output;
 use tokio::process::Command;
 
 use crate::{
     network::{Door, Network},
-    process::{output_of, signal},
+    process::signal,
     until,
 };
 
@@ -78,7 +79,7 @@ impl Database {
 
     async fn client(&self, program: &str, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new(self.server()?.bin().join(program));
-        output_of(command.args(["--dbname", &self.owner_url()?]).args(arguments)).await.context(program.to_owned())
+        output(command.args(["--dbname", &self.owner_url()?]).args(arguments)).await.context(program.to_owned())
     }
 
     /// Starts `replica` as a streaming copy that each commit here waits for.

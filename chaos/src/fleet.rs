@@ -1,19 +1,18 @@
 //! The whole deployment: three control nodes, two routers and two cells, over three regions, on MinIO and moto.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use oml_api::{Client, control::NewCell};
 use oml_domain::{Name, placement};
-use oml_local::{MINIO, MOTO, cloud_options, create_kms_key};
-use reqwest::Method;
-use tokio::process::Child;
+use oml_testkit::{ControlKeys, StandIn, cloud_options, create_kms_key};
 
 use crate::{
     database,
-    network::{Door, Network, Port, REGIONS},
-    process::{Env, Process, Setup},
+    network::{Door, Network, REGIONS},
+    process::Process,
+    setup::{Env, Setup},
     site::Site,
     until,
 };
@@ -44,25 +43,22 @@ pub struct Fleet {
     pub(crate) network: Arc<Network>,
     /// Calls the cells' internal listeners.
     pub(crate) insider: Client,
-    cloud: [(Port, Child); 2],
+    s3: StandIn,
+    kms: StandIn,
 }
 
 impl Fleet {
     pub async fn start(setup: Setup) -> Result<Self> {
         std::fs::create_dir_all(setup.logs())?;
-        let (network, none) = (Arc::<Network>::default(), Env::new());
-        let printed =
-            setup.run("oml-control keygen", &none).await? + &setup.run("oml-control operator-key", &none).await?;
-        let printed: HashMap<_, _> = printed.lines().filter_map(|line| line.split_once('=')).collect();
-        let setting = |name: &'static str| printed.get(name).map(|value| (name, (*value).to_owned())).context(name);
-        let (token, secret, key) =
-            (("OML_CLUSTER_TOKEN", CLUSTER_TOKEN.to_owned()), setting("OML_CONTROL_SECRET")?, setting("OML_KEY")?.1);
-        let shared = vec![token.clone(), setting("OML_CONTROL_KEY")?];
+        let network = Arc::<Network>::default();
+        let keys = ControlKeys::generate(&setup.program("oml-control")?, &setup.folder).await?;
+        let (token, secret) = (("OML_CLUSTER_TOKEN", CLUSTER_TOKEN.to_owned()), ("OML_CONTROL_SECRET", keys.secret));
+        let shared = vec![token.clone(), ("OML_CONTROL_KEY", keys.public_key)];
 
         let node = |region| {
             let (name, env) = (
                 format!("control-{}", region + 1),
-                vec![token.clone(), secret.clone(), setting("OML_CONTROL_OPERATOR")?],
+                vec![token.clone(), secret.clone(), ("OML_CONTROL_OPERATOR", keys.operator.clone())],
             );
             Process::new(&setup, &network, region, name.clone(), &format!("oml-control serve --dir {name}"), env)?
                 .listening("OML_CONTROL_LISTEN")
@@ -78,12 +74,13 @@ impl Fleet {
         let mut routers: Vec<_> = (0..ROUTERS).map(router).collect::<Result<_>>()?;
         try_join_all(control.iter_mut().chain(&mut routers).map(Process::start)).await?;
 
-        let (cloud, operator) = (start_cloud(&setup).await?, Client::new(&routers[0].url(), &key)?);
+        let (s3, kms) = tokio::try_join!(StandIn::minio(&setup.folder, &["bucket"]), StandIn::moto(&setup.folder))?;
+        let operator = Client::new(&routers[0].url(), &keys.operator_key)?;
         let cells =
-            try_join_all((0..CELLS).map(|number| Cell::start(&setup, &network, number, &shared, &cloud))).await?;
-        let secrets = vec![key, secret.1, token.1, database::PASSWORD.to_owned()];
+            try_join_all((0..CELLS).map(|number| Cell::start(&setup, &network, number, &shared, &s3, &kms))).await?;
+        let secrets = vec![keys.operator_key, secret.1, token.1, database::PASSWORD.to_owned()];
         let insider = Client::between_parts(CLUSTER_TOKEN)?;
-        let mut fleet = Self { control, routers, cells, operator, secrets, setup, network, insider, cloud };
+        let mut fleet = Self { control, routers, cells, operator, secrets, setup, network, insider, s3, kms };
         fleet.mend().await?;
         for cell in 0..CELLS {
             fleet.register(cell, None).await?;
@@ -107,8 +104,8 @@ impl Fleet {
     pub(crate) async fn mend(&mut self) -> Result<()> {
         self.network.weather.send_replace(Default::default());
         for cell in &mut self.cells {
-            cell.objects.open(vec![self.cloud[0].0.address])?;
-            cell.kms.open(vec![self.cloud[1].0.address])?;
+            cell.objects.open(vec![self.s3.port.address])?;
+            cell.kms.open(vec![self.kms.port.address])?;
             cell.site.database.start().await?;
         }
         try_join_all(self.processes().map(Process::start)).await?;
@@ -135,21 +132,10 @@ impl Fleet {
             futures::future::join_all(site.processes().map(Process::kill)).await;
             site.database.stop().await;
         }
-        for (_, service) in &mut self.cloud {
+        for service in [&mut self.s3, &mut self.kms] {
             service.kill().await.ok();
         }
     }
-}
-
-async fn start_cloud(setup: &Setup) -> Result<[(Port, Child); 2]> {
-    let (s3, kms) = (Port::new()?, Port::new()?);
-    std::fs::create_dir_all(setup.folder.join("s3/bucket"))?;
-    let minio = setup.start_other(&MINIO.programs().await?, &format!("minio server --address {} s3", s3.address))?;
-    let line = format!("python -m moto.server --host 127.0.0.1 --port {}", kms.address.port());
-    let moto = setup.start_other(&MOTO.programs().await?, &line)?;
-    let probe = Client::new(&s3.url(), "")?;
-    until("MinIO", async || Ok(Client::send(probe.request(Method::GET, "/minio/health/cluster")).await?)).await?;
-    Ok([(s3, minio), (kms, moto)])
 }
 
 impl Cell {
@@ -158,11 +144,12 @@ impl Cell {
         network: &Arc<Network>,
         number: usize,
         shared: &Env,
-        cloud: &[(Port, Child); 2],
+        minio: &StandIn,
+        moto: &StandIn,
     ) -> Result<Self> {
         let (name, mut objects, mut kms) =
             (format!("cell-{}", number + 1), Door::new(network, None)?, Door::new(network, None)?);
-        objects.open(vec![cloud[0].0.address]).and(kms.open(vec![cloud[1].0.address]))?;
+        objects.open(vec![minio.port.address]).and(kms.open(vec![moto.port.address]))?;
         let root_key = until("moto", async || create_kms_key(&kms.port.url()).await).await?;
         let bucket = |part: &str| format!("s3://bucket/{name}/{part}?{}", cloud_options(&objects.port.url()));
         let own = [

@@ -139,6 +139,12 @@ pub struct History {
 }
 
 impl History {
+    /// Whether an erasure of this tenant's was acknowledged.
+    pub fn has_erased(&self, tenant: usize) -> bool {
+        let mut calls = self.calls.iter().filter(|call| call.tenant == tenant);
+        calls.any(|call| matches!((&call.act, &call.outcome), (Act::Erase(_), Outcome::Done)))
+    }
+
     pub fn summary(&self) -> String {
         let count = |is: fn(&Outcome) -> bool| self.calls.iter().filter(|call| is(&call.outcome)).count();
         let written = count(|outcome| matches!(outcome, Outcome::Written(_)));

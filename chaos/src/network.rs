@@ -3,44 +3,22 @@
 use std::{
     collections::HashMap,
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
+use oml_testkit::Port;
 use procfs::process::FDTarget;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpSocket, TcpStream, tcp},
+    net::{TcpListener, TcpStream, tcp},
     sync::{OnceCell, watch},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 pub type Region = usize;
 pub const REGIONS: usize = 3;
-
-/// A loopback port that stays ours while nothing listens on it.
-pub struct Port {
-    _held: TcpSocket,
-    pub address: SocketAddr,
-}
-
-impl Port {
-    pub fn new() -> io::Result<Self> {
-        let held = socket((Ipv4Addr::LOCALHOST, 0).into())?;
-        Ok(Self { address: held.local_addr()?, _held: held })
-    }
-
-    pub fn url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-}
-
-fn socket(address: SocketAddr) -> io::Result<TcpSocket> {
-    let socket = TcpSocket::new_v4()?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address).map(|()| socket)
-}
 
 /// What happens to bytes that cross between regions.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -122,8 +100,7 @@ impl Door {
         self.passage.targets.send_replace(targets);
         self.passage.is_holding.send_replace(false);
         if self.accepting.is_none() {
-            let accept =
-                self.passage.clone().accept(socket(self.port.address)?.listen(1024)?, self.connections.clone());
+            let accept = self.passage.clone().accept(self.port.listen()?, self.connections.clone());
             self.accepting = Some(AbortOnDropHandle::new(tokio::spawn(accept)));
         }
         Ok(())

@@ -1,74 +1,19 @@
 //! A program that this run starts, and may stop in any way.
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-    process::{Output, Stdio},
-    sync::Arc,
-};
+use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::{sys::signal::Signal, unistd::Pid};
 use oml_api::Client;
+use oml_testkit::Port;
 use reqwest::Method;
 use tokio::process::{Child, Command};
 
 use crate::{
-    network::{Door, Network, Port, Region},
+    network::{Door, Network, Region},
+    setup::{Env, Setup},
     until,
 };
-
-pub type Env = Vec<(&'static str, String)>;
-
-/// Where a run lives, and what it runs.
-#[derive(Clone)]
-pub struct Setup {
-    pub folder: PathBuf,
-    /// The folder of the services' binaries.
-    pub programs: PathBuf,
-    /// For every service.
-    pub env: Env,
-}
-
-impl Setup {
-    /// `line` is a program and its arguments. With SIGXFSZ ignored, a limit on file sizes acts as a full disk does.
-    pub(crate) fn command(&self, line: &str, env: &Env) -> Result<Command> {
-        let (program, arguments) = line.split_once(' ').unwrap_or((line, ""));
-        let (program, mut command) = (self.programs.join(program), Command::new("/bin/sh"));
-        ensure!(program.exists(), "there is no {}. Build or test with --workspace", program.display());
-        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(program).args(arguments.split_whitespace());
-        command
-            .env_clear()
-            .env("HOME", &self.folder)
-            .envs(oml_local::CLOUD_ENV)
-            .envs(self.env.iter().chain(env).cloned());
-        command.current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
-        Ok(command)
-    }
-
-    /// Runs a command that must succeed, and gives what it printed.
-    pub(crate) async fn run(&self, line: &str, env: &Env) -> Result<String> {
-        output_of(&mut self.command(line, env)?).await.with_context(|| line.to_owned())
-    }
-
-    pub(crate) fn logs(&self) -> PathBuf {
-        self.folder.join("logs")
-    }
-
-    /// Starts a program that is not ours, and that no fault strikes.
-    pub(crate) fn start_other(&self, programs: &Path, line: &str) -> Result<Child> {
-        let mut command =
-            Self { programs: programs.to_owned(), env: Vec::new(), ..self.clone() }.command(line, &Vec::new())?;
-        Ok(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
-    }
-}
-
-pub async fn output_of(command: &mut Command) -> Result<String> {
-    let Output { status, stdout, stderr } = command.output().await?;
-    let (out, err) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
-    ensure!(status.success(), "{status}: {out}{err}");
-    Ok(out.into_owned())
-}
 
 pub fn signal(pid: i32, signal: Signal) {
     // It fails only if the process is gone.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::try_join_all;
 use oml_domain::placement;
+use oml_testkit::Port;
 
 use crate::{
     database::Database,
-    network::{Door, Network, Port, Region},
-    process::{Env, Process, Setup},
+    network::{Door, Network, Region},
+    process::Process,
+    setup::{Env, Setup},
 };
 
 pub struct Site {

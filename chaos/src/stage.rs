@@ -24,6 +24,13 @@ use crate::{
 /// Each cell has a tenant of its own number. This further one goes between them.
 pub const MOVER: usize = CELLS;
 
+/// How the move stood when the fault struck.
+#[derive(Clone, Copy)]
+enum Struck {
+    At(MoveStep),
+    AfterTheMove,
+}
+
 pub struct Stage {
     pub fleet: Fleet,
     pub dice: Rng,
@@ -33,14 +40,13 @@ pub struct Stage {
     pub sites: watch::Sender<Vec<Client>>,
     scenario: Option<Scenario>,
     movers_cell: usize,
-    /// How the move stood when the fault struck.
-    struck: Option<MoveStep>,
+    struck: Option<Struck>,
     clients: JoinSet<()>,
     stop: CancellationToken,
 }
 
 impl Stage {
-    pub async fn set(fleet: Fleet, seed: u64) -> Result<Self> {
+    pub async fn start(fleet: Fleet, seed: u64) -> Result<Self> {
         let mut tenants = Vec::new();
         for number in 0..=MOVER {
             tenants.push(
@@ -81,7 +87,11 @@ impl Stage {
         self.recover().await?;
         until("the move", async || self.find_mover().await).await?;
         let end = if was_in == self.movers_cell { "aborted" } else { "completed" };
-        let moved = self.struck.map_or(String::new(), |step| format!(", at {step:?}; the move {end}"));
+        let moved = match self.struck {
+            Some(Struck::At(step)) => format!(", at {step:?}; the move {end}"),
+            Some(Struck::AfterTheMove) => format!("; the move was over, {end}"),
+            None => String::new(),
+        };
         let took = (self.recorder.now() - began) as f64 / 1000.0;
         println!("{:6.1} s  {:26}{took:5.1} s  {victim}{moved}", began as f64 / 1000.0, scenario.to_string());
         Ok(())
@@ -115,12 +125,13 @@ impl Stage {
         let steps = [MoveStep::Copying, MoveStep::Freezing, MoveStep::Frozen, MoveStep::Purging];
         let (awaited, deadline) = (&steps[self.dice.usize(..steps.len())..], Instant::now() + Duration::from_secs(20));
         sleep(Duration::from_millis(self.dice.u64(..80))).await;
-        while Instant::now() < deadline
-            && let Some(moving) = operator.tenant(name).await?.moving
-            && !awaited.contains(self.struck.insert(moving.step))
-        {
-            sleep(Duration::from_millis(5)).await;
-        }
+        self.struck = Some(loop {
+            match operator.tenant(name).await?.moving.map(|moving| moving.step) {
+                None => break Struck::AfterTheMove,
+                Some(step) if awaited.contains(&step) || Instant::now() >= deadline => break Struck::At(step),
+                Some(_) => sleep(Duration::from_millis(5)).await,
+            }
+        });
         Ok(())
     }
 
@@ -170,12 +181,18 @@ impl Stage {
     /// Ends the workload, and notes how things stand.
     pub async fn close(&mut self) -> Result<()> {
         sleep(Duration::from_secs(1)).await;
+        // Erasures are rare, so a short run may have had none yet. If none ever comes, the checker says so.
+        let have_all_erased = async || {
+            ensure!((0..=MOVER).all(|tenant| self.recorder.history().has_erased(tenant)));
+            Ok(())
+        };
+        until("an erasure of each tenant", have_all_erased).await.ok();
         self.stop.cancel();
         while self.clients.join_next().await.transpose()?.is_some() {}
         timeout(6 * PATIENCE, self.take_stock()).await.context("the deployment did not say how it stands")?
     }
 
-    pub async fn strike_set(mut self) -> History {
+    pub async fn stop(mut self) -> History {
         self.clients.shutdown().await;
         self.fleet.stop().await;
         std::mem::take(&mut self.recorder.history())

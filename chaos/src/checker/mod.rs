@@ -177,9 +177,11 @@ impl Checker<'_> {
             fruitful.clone().any(|call| matches!(call.act, Act::Read(_))),
             fruitful.clone().any(|call| call.act == Act::Search),
         );
-        let erasures = self.lives.values().any(|life| life.erase.was_acknowledged());
-        self.demand(reads && searches && erasures, Rule::TooLittleDone, || {
-            format!("tenant {tenant}: read {reads}, found {searches}, erased {erasures}")
+        let erasures = self.history.has_erased(tenant);
+        // A watch for two owners that never saw the tenant could not have seen two.
+        let was_watched = self.history.heads.iter().any(|head| head.0 == tenant);
+        self.demand(reads && searches && erasures && was_watched, Rule::TooLittleDone, || {
+            format!("tenant {tenant}: read {reads}, found {searches}, erased {erasures}, watched {was_watched}")
         });
     }
 

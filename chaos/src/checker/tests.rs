@@ -14,6 +14,7 @@ const HELD: Claim = claim(0, 2);
 const ERASED: Claim = claim(0, 3);
 const REJECTED: Claim = claim(0, 4);
 const FOREIGN: Claim = claim(1, 5);
+const FOREIGN_ERASED: Claim = claim(1, 6);
 
 fn id(number: usize) -> MemoryId {
     format!("{number:032x}").parse().unwrap()
@@ -31,7 +32,7 @@ fn fail(history: &mut History, tenant: usize, at: Time, act: Act) {
     call(history, tenant, at, act, Outcome::Unavailable(String::new()));
 }
 
-/// Writes at 10, verdicts at 20, an erasure at 30, and from 50 to 60 a fault of tenant 0.
+/// Writes at 10, verdicts at 20, erasures at 30, and from 50 to 60 a fault of tenant 0.
 fn sound() -> History {
     let mut history = History::default();
     let journal = Vec::from_iter((1..=3).map(|seq| Link {
@@ -40,9 +41,14 @@ fn sound() -> History {
         hash: Digest([seq as u8; 32]),
     }));
     history.endings = vec![Ending { journal, owners: 1, ..Ending::default() }; 2];
-    for (claim, state) in
-        [(PROMOTED, Promoted), (HELD, Held), (ERASED, Erased), (REJECTED, Rejected), (FOREIGN, Promoted)]
-    {
+    for (claim, state) in [
+        (PROMOTED, Promoted),
+        (HELD, Held),
+        (ERASED, Erased),
+        (REJECTED, Rejected),
+        (FOREIGN, Promoted),
+        (FOREIGN_ERASED, Erased),
+    ] {
         call(&mut history, claim.tenant, 10, Act::Write(claim), Outcome::Written(id(claim.number)));
         match state {
             Held => {}
@@ -52,7 +58,9 @@ fn sound() -> History {
         let kept = Kept { id: id(claim.number), state, claim: (state != Erased).then_some(claim) };
         history.endings[claim.tenant].memories.push(kept);
     }
-    call(&mut history, 0, 30, Act::Erase(ERASED), Outcome::Done);
+    for claim in [ERASED, FOREIGN_ERASED] {
+        call(&mut history, claim.tenant, 30, Act::Erase(claim), Outcome::Done);
+    }
     history.excuses.push(Excuse {
         scenario: String::new(),
         paths: vec![(0, 0)],
@@ -65,7 +73,7 @@ fn sound() -> History {
             call(&mut history, claim.tenant, 80, act, Outcome::Served(vec![claim]));
         }
     }
-    history.heads.insert((0, 2, Digest([2; 32])));
+    history.heads.extend([0, 1].map(|tenant| (tenant, 2, Digest([2; 32]))));
     history
 }
 
@@ -95,8 +103,13 @@ fn what_overlaps_an_act_or_a_fault_may_go_either_way() {
 #[test]
 fn each_planted_violation_is_found_and_no_other() {
     type Plant = fn(&mut History);
-    let plants: [(Rule, Plant); 30] = [
+    let plants: [(Rule, Plant); 32] = [
         (TooLittleDone, |history| drop(history.calls.pop())),
+        (TooLittleDone, |history| {
+            history.calls.retain(|call| call.act != Act::Erase(FOREIGN_ERASED));
+            history.endings[1].memories[1] = Kept { id: id(6), state: Promoted, claim: Some(FOREIGN_ERASED) };
+        }),
+        (TooLittleDone, |history| history.heads.retain(|head| head.0 != 1)),
         (CrossedTenants, |history| read(history, 15, Act::Lease, &[HELD, FOREIGN])),
         (Lost, |history| _ = history.endings[0].memories.remove(1)),
         (Lost, |history| history.endings[0].memories[0].state = Held),

@@ -32,11 +32,10 @@ fn spans(exports: &[Bytes]) -> HashMap<Vec<u8>, (String, Span)> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_service_can_be_watched_and_tells_no_secret() {
-    let (exports, collector) =
-        (Arc::new(Mutex::new(Vec::new())), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (kept, endpoint) = (exports.clone(), format!("http://{}", collector.local_addr().unwrap()));
+    let exports = Arc::new(Mutex::new(Vec::new()));
+    let kept = exports.clone();
     let collect = Router::new().route("/v1/traces", post(async move |body: Bytes| kept.lock().unwrap().push(body)));
-    tokio::spawn(axum::serve(collector, collect).into_future());
+    let endpoint = oml_testkit::serve(collect).await.unwrap();
 
     let env = vec![
         ("OML_LOG", "trace".to_owned()),

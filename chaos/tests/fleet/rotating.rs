@@ -1,6 +1,6 @@
 //! The manual's rotation of the secrets that the parts share.
 
-use oml_api::{ApiKey, authority::Authority};
+use oml_api::{ApiKey, ClientError, authority::Authority};
 use oml_chaos::until;
 use serde_json::{Value, json};
 
@@ -35,6 +35,7 @@ async fn tenants_are_served_while_every_shared_secret_changes_and_can_be_moved_a
         Ok(admin.me().await?)
     };
     until("the move's end", has_arrived).await.unwrap();
-    assert!(old.tenant(&name).await.is_err());
+    let refusal = old.tenant(&name).await.unwrap_err();
+    assert!(matches!(&refusal, ClientError::Refused(problem) if problem.status == 401), "{refusal:?}");
     fleet.stop().await;
 }
