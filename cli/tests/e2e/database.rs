@@ -4,7 +4,7 @@ use oml_cell::tables::{Class, OF_THE_CELL, TABLES};
 use serde_json::json;
 use tokio_postgres::{Client, error::SqlState};
 
-use crate::world::{Tenant, connect, text, until, world};
+use crate::world::{Tenant, connect, text, world};
 
 async fn as_process(process: &str, tenant: &Tenant) -> Client {
     let client = connect(&world().login(process)).await;
@@ -55,7 +55,7 @@ async fn busy_tenant() -> Tenant {
     tenant.admin.act(&second, "erase").await;
     tenant.admin.post("/v1/disclosures", json!({"subject": "ada", "reason": "An access request."})).await;
     tenant.admin.get("/v1/journal/checkpoint").await;
-    until("the lake", async || tenant.admin.get("/v1/status").await["lake_pending"] == 0).await;
+    tenant.until_lake_is_level().await;
     // These hold rows only for moments, or after a fault. No entry has these positions, so the rows are left alone.
     let id = &tenant.id;
     let passing = format!(

@@ -21,7 +21,7 @@ async fn a_queue_is_stuck_exactly_until_enough_of_the_right_keys_exist() {
     tenant
         .workarea("strict", json!({"policy": {"approvals": 2, "human_required": {"kinds": ["fact"], "findings": []}}}))
         .await;
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.dreamer.key_id()), json!({})).await;
+    tenant.admin.revoke(&tenant.dreamer).await;
     let author = tenant.admin.issue("writer", "ada", "strict").await;
     let id = author.remember("The vault opens at nine.", json!({"workarea": "strict"})).await;
     author.remember("A note to self.", json!({"workarea": "strict", "tier": "working"})).await;
@@ -60,7 +60,7 @@ async fn the_doctor_names_each_fault_with_its_fix() {
         if ran.code == Some(1) { report["findings"][0].to_string() } else { String::new() }
     };
 
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.dreamer.key_id()), json!({})).await;
+    tenant.admin.revoke(&tenant.dreamer).await;
     tenant.writer.remember("Nobody can review this.", json!({})).await;
     assert!(finding(&cluster, &tenant.admin).await.contains("oml key issue NAME --role dreamer --grant main"));
     assert!(finding(&cluster, &tenant.dreamer).await.contains("Ask an admin for a new key"));
@@ -73,12 +73,12 @@ async fn the_doctor_names_each_fault_with_its_fix() {
 
 #[tokio::test]
 async fn a_team_reaches_one_machine_over_https() {
-    let (mut own, address) = (crate::world::World::start(), crate::cells::party::Address::new());
+    let (mut own, port) = (crate::world::World::start(), oml_testkit::Port::new().unwrap());
     let (pair, folder) =
         (rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap(), tempfile::tempdir().unwrap());
     let [certificate, key] = ["cert.pem", "key.pem"].map(|name| folder.path().join(name));
     std::fs::write(&certificate, pair.cert.pem()).and(std::fs::write(&key, pair.signing_key.serialize_pem())).unwrap();
-    let at = address.url().replace("http://", "");
+    let at = port.address;
     own.restart_with(&format!("--public-listen {at} --tls-cert {} --tls-key {}", certificate.display(), key.display()));
 
     let mut doctor = std::process::Command::new(crate::world::OML);

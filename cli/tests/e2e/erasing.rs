@@ -5,12 +5,13 @@ use oml_cell::{
     RootKey, Roots, ServerSettings, Storage, create_key_file, rewrap_signing_key,
     tables::{OnErasure, TABLES},
 };
+use oml_domain::Code;
 use serde_json::{Value, json};
 
 use crate::{
     database::dump,
     replica::{Replica, settings},
-    world::{Tenant, list, text, world},
+    world::{Tenant, list, refusal, text, world},
 };
 
 async fn certificate(tenant: &Tenant, erased: &Value) -> Value {
@@ -213,10 +214,10 @@ async fn a_backup_from_before_an_erasure_is_closed_once_the_old_root_key_is_gone
         tenant.admin.at(&replica.url).client.memory(gone.parse().unwrap()).await.map(|memory| memory.claim.text)
     };
     assert_eq!(read(with_roots(vec![old_root]).await).await.unwrap(), "The secret.");
-    assert!(read(with_roots(Vec::new()).await).await.is_err());
+    assert_eq!(refusal(read(with_roots(Vec::new()).await).await), Code::Internal);
     // Nor does today's tenant key, which the first replica still holds, open the old wrapped data key.
     database.batch_execute(&format!("update heads set key_generation = 2 {ours}")).await.unwrap();
-    assert!(read(new_only).await.is_err());
+    assert!(matches!(refusal(read(new_only).await), Code::Unavailable | Code::Internal));
 }
 
 #[tokio::test]

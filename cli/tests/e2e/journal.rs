@@ -6,12 +6,12 @@ use futures::future::join_all;
 use oml_api::Client;
 use oml_app::ports::SystemClock;
 use oml_cell::{Server, ServerSettings};
-use oml_domain::Event;
+use oml_domain::{Code, Event};
 use serde_json::json;
 
 use crate::{
     replica::{Down, Replica, settings},
-    world::{World, world},
+    world::{World, refusal, world},
 };
 
 #[tokio::test]
@@ -45,7 +45,7 @@ async fn a_revocation_holds_at_once_on_every_replica() {
     let (tenant, replica) = (world().tenant().await, Replica::start().await);
     let elsewhere = tenant.reader.at(&replica.url);
     elsewhere.get("/v1/me").await;
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.reader.key_id()), json!({})).await;
+    tenant.admin.revoke(&tenant.reader).await;
     assert_eq!(elsewhere.try_get("/v1/me").await.0, 401);
 }
 
@@ -66,8 +66,12 @@ async fn a_server_with_another_signing_key_cannot_extend_a_journal() {
     oml_cell::create_signing_key(&signing_key_file, &*settings().storage.roots.open().await.unwrap()).await.unwrap();
     let (replica, before) =
         (Replica::start_with(ServerSettings { signing_key_file, ..settings() }).await, tenant.journal().await);
-    let memory = oml_api::memories::NewMemory { text: "Signed by a stranger.".to_owned(), ..Default::default() };
-    assert!(tenant.writer.at(&replica.url).client.remember(&memory).await.is_err());
+    let memory = oml_api::memories::NewMemory {
+        text: "Signed by a stranger.".to_owned(),
+        workarea: "main".parse().ok(),
+        ..Default::default()
+    };
+    assert_eq!(refusal(tenant.writer.at(&replica.url).client.remember(&memory).await), Code::Internal);
     assert_eq!(tenant.journal().await, before);
 }
 

@@ -1,16 +1,17 @@
-//! The product from outside: one real `oml dev`, shared by all tests, each of which has tenants of its own.
+//! The product from outside. Most tests share one real `oml dev`, with tenants of their own in it. Those that stop or
+//! reconfigure a part start their own `World` or `Cluster`.
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should panic")]
 
 mod access;
 mod adopting;
 mod attachments;
 mod audit;
+mod bridge;
 mod cells;
 mod cli;
 mod cli_governing;
 mod cloud;
 mod database;
-mod dice;
 mod doctor;
 mod erasing;
 mod exposure;
@@ -23,10 +24,10 @@ mod mcp;
 mod model;
 mod races;
 mod recalling;
-mod replica;
 mod reviewing;
 mod roles;
-mod shell;
+mod support;
 mod webhooks;
-mod world;
 mod writing;
+
+use support::{dice, replica, shell, world};

@@ -135,6 +135,6 @@ async fn a_revoked_reviewers_leases_end_with_its_key() {
     let tenant = world().tenant().await;
     tenant.writer.remember("Leased.", json!({})).await;
     assert_eq!(tenant.dreamer.serves().await.len(), 1);
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", tenant.dreamer.key_id()), json!({})).await;
+    tenant.admin.revoke(&tenant.dreamer).await;
     assert_eq!(tenant.admin.issue("dreamer", "dreamer-2", "root").await.approve_all().await, 1);
 }

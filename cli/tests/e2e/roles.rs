@@ -141,7 +141,7 @@ async fn the_matrix_lists_every_documented_route() {
 async fn each_route_admits_its_roles_and_no_others() {
     let tenant = world().tenant().await;
     let revoked = tenant.admin.issue("admin", "former", "root").await;
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", revoked.key_id()), json!({})).await;
+    tenant.admin.revoke(&revoked).await;
     for (method, route, allowed) in MATRIX {
         for (role, user) in holders(&tenant) {
             let status = call(&user, method, route, "{}").await;

@@ -25,9 +25,8 @@ struct Inbox {
 }
 
 async fn receiver() -> (String, Arc<Mutex<Inbox>>) {
-    let (listener, inbox) =
-        (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Inbox>>::default());
-    let (url, ours, others) = (format!("http://{}", listener.local_addr().unwrap()), inbox.clone(), inbox.clone());
+    let inbox = Arc::<Mutex<Inbox>>::default();
+    let (ours, others) = (inbox.clone(), inbox.clone());
     let take = async move |headers: HeaderMap, body: String| {
         let mut inbox = ours.lock().unwrap();
         let refusal = inbox.refusal;
@@ -36,8 +35,7 @@ async fn receiver() -> (String, Arc<Mutex<Inbox>>) {
     };
     let routes =
         Router::new().route("/hook-of-ours", post(take)).fallback(async move || others.lock().unwrap().strays += 1);
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    (url, inbox)
+    (oml_testkit::serve(routes).await.unwrap(), inbox)
 }
 
 fn events(inbox: &Mutex<Inbox>, secret: &str) -> Vec<Value> {
@@ -108,9 +106,9 @@ async fn every_entry_arrives_in_order_through_an_outage_and_a_move() {
 
 #[tokio::test]
 async fn a_batch_has_only_the_types_asked_for_and_a_removed_webhook_gets_nothing() {
-    let (url, inbox) = receiver().await;
-    let cluster =
-        Cluster::start_with(1, async |_, site| site.settings.webhook_origins = vec![url.parse().unwrap()]).await;
+    let ((url, inbox), (other_url, other_inbox)) = (receiver().await, receiver().await);
+    let origins = [&url, &other_url].map(|url| url.parse().unwrap());
+    let cluster = Cluster::start_with(1, async |_, site| site.settings.webhook_origins = origins.to_vec()).await;
     let (tenant, target) = (cluster.tenant().await, format!("{url}/hook-of-ours"));
     assert_eq!(tenant.admin.refused("/v1/webhooks", json!({"url": target, "types": ["memory.hold"]})).await, "invalid");
     assert_eq!(
@@ -136,10 +134,17 @@ async fn a_batch_has_only_the_types_asked_for_and_a_removed_webhook_gets_nothing
     until("the delivery", async || held().len() >= 150).await;
 
     tenant.admin.post(&format!("/v1/webhooks/{}/remove", text(&added["id"])), json!({})).await;
-    tenant.publish("Nobody hears of this.", json!({})).await;
+    assert_eq!(tenant.admin.get("/v1/webhooks").await, json!({"items": []}));
+    // By the time that another webhook has the next entry, the removed one would have it too.
+    let other = json!({"url": format!("{other_url}/hook-of-ours"), "types": ["memory.held"]});
+    let other = tenant.admin.post("/v1/webhooks", other).await;
+    let late = tenant.publish("Only the other hears of this.", json!({})).await;
+    until("the other's delivery", async || {
+        events(&other_inbox, text(&other["secret"])).iter().any(|event| event["data"]["data"]["memory"] == late)
+    })
+    .await;
     assert_eq!(held(), Vec::from_iter(list(&written["results"]).iter().map(|result| result["id"].clone())));
-    let webhooks = tenant.admin.get("/v1/webhooks").await;
-    assert_eq!((inbox.lock().unwrap().accepted.len(), webhooks), (2, json!({"items": []})));
+    assert_eq!(inbox.lock().unwrap().accepted.len(), 2);
 }
 
 #[tokio::test]

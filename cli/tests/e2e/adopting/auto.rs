@@ -22,9 +22,8 @@ async fn auto(shell: &Shell, key: &str, arguments: &[&str]) -> Ran {
 
 #[tokio::test]
 async fn a_model_decides_only_what_is_plain_and_is_named_in_the_verdict() {
-    let (asked, listener) =
-        (Arc::new(Mutex::new(Vec::new())), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (noted, endpoint) = (asked.clone(), format!("http://{}/v1", listener.local_addr().unwrap()));
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let noted = asked.clone();
     let model = async move |headers: HeaderMap, Json(request): Json<Value>| {
         assert!(
             headers["authorization"] == "Bearer sesame"
@@ -41,7 +40,7 @@ async fn a_model_decides_only_what_is_plain_and_is_named_in_the_verdict() {
         noted.lock().unwrap().push(claim);
         Json(json!({"choices": [{"message": {"content": content}}]}))
     };
-    tokio::spawn(axum::serve(listener, Router::new().route("/v1/chat/completions", post(model))).into_future());
+    let endpoint = oml_testkit::serve(Router::new().route("/v1/chat/completions", post(model))).await.unwrap() + "/v1";
 
     let shell = Shell::new().await;
     let (tenant, mut claims) = (&shell.tenant, Vec::new());

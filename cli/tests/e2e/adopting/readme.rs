@@ -11,9 +11,10 @@ use nix::{
     unistd::Pid,
 };
 use oml::dev::Manifest;
+use oml_testkit::Port;
 
-use super::{path, terminal::Terminal};
-use crate::{cells::party::Address, world::until};
+use super::terminal::Terminal;
+use crate::{shell::path, world::until};
 
 const README: &str = include_str!("../../../../README.md");
 
@@ -36,7 +37,7 @@ impl Drop for Stopper<'_> {
 
 #[tokio::test]
 async fn the_readme_takes_a_new_user_from_nothing_to_a_recall() {
-    let (home, address) = (tempfile::tempdir().unwrap(), Address::new());
+    let (home, port) = (tempfile::tempdir().unwrap(), Port::new().unwrap());
     let (repository, stopper) = (home.path().join("shop"), Stopper(home.path()));
     std::fs::set_permissions(&home, std::fs::Permissions::from_mode(0o755)).unwrap();
     std::fs::create_dir_all(repository.join(".git")).unwrap();
@@ -52,7 +53,7 @@ async fn the_readme_takes_a_new_user_from_nothing_to_a_recall() {
             .env("HOME", home.path())
             .env("XDG_CACHE_HOME", dirs::cache_dir().unwrap())
             .env("PATH", path());
-        command.env("OML_DEV_LISTEN", address.url().replace("http://", ""));
+        command.env("OML_DEV_LISTEN", port.address.to_string());
         command
     };
 

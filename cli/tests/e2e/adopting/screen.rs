@@ -27,7 +27,12 @@ async fn a_reviewer_sees_all_of_each_claim_and_decides_it_with_one_key() {
         terminal.press("\x1b[200~aaa\x1b[201~r\rIt hides a character.\r");
         terminal.shows("[-Tuesdays.-][+Thursdays.+]");
         terminal.press("aaaa");
-        assert!(terminal.shows("").contains("0 approved"), "a key that repeats has approved");
+        // The prompt shows that every key before it has been handled. With no pause, `r` would itself stop an approval.
+        terminal.pause();
+        terminal.press("r");
+        assert!(terminal.shows("Reason, for the author").contains("0 approved"), "a key that repeats has approved");
+        terminal.press("\x1b");
+        terminal.shows("a approve");
         terminal.press("a");
         terminal.shows("1 approved   1 rejected");
         terminal.press("sp");

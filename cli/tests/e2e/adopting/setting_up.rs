@@ -1,23 +1,13 @@
 //! `oml init` and `oml key invite`.
 
-use std::{io::Write, process::Stdio};
-
 use serde_json::{Value, json};
 
 use crate::{
-    shell::{Ran, Shell},
+    shell::Shell,
     world::{text, world},
 };
 
 impl Shell {
-    fn sh(&self, within: &str, line: &str, input: &str) -> Ran {
-        let mut command = self.program("sh");
-        command.args(["-ec", line]).current_dir(self.home.path().join(within));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        child.wait_with_output().unwrap().into()
-    }
-
     /// Calls a tool of the server that a repository's `.mcp.json` names.
     fn call_tool(&self, repository: &str, name: &str, arguments: Value) -> String {
         let server = &serde_json::from_str::<Value>(&self.read(&format!("{repository}/.mcp.json"))).unwrap()["mcpServers"]

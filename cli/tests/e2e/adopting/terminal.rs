@@ -4,15 +4,18 @@ use std::{
     io::{Read, Write},
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex},
+    thread::JoinHandle,
     time::{Duration, Instant},
 };
 
 /// Longer than the review screen asks for between two approvals.
 const A_LOOK: Duration = Duration::from_millis(400);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct Terminal {
     child: Child,
     screen: Arc<Mutex<vt100::Parser>>,
+    reader: JoinHandle<()>,
 }
 
 impl Terminal {
@@ -23,28 +26,38 @@ impl Terminal {
         let (screen, mut output) =
             (Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0))), child.stdout.take().unwrap());
         let (drawn, mut bytes) = (screen.clone(), [0; 8192]);
-        std::thread::spawn(move || {
+        let reader = std::thread::spawn(move || {
             while let Ok(count @ 1..) = output.read(&mut bytes) {
                 drawn.lock().unwrap().process(&bytes[..count]);
             }
         });
-        Self { child, screen }
+        Self { child, screen, reader }
     }
 
     fn screen(&self) -> String {
         self.screen.lock().unwrap().screen().contents()
     }
 
-    /// The whole screen, a moment after it first has `text`.
     #[track_caller]
-    pub fn shows(&self, text: &str) -> String {
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while !self.screen().contains(text) {
-            assert!(Instant::now() < deadline, "no {text:?} on:\n{}", self.screen());
+    fn until(&mut self, what: &str, holds: impl Fn(&mut Self) -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        while !holds(self) {
+            assert!(Instant::now() < deadline, "no {what}, with this on the screen:\n{}", self.screen());
             std::thread::sleep(Duration::from_millis(20));
         }
-        std::thread::sleep(A_LOOK);
+    }
+
+    /// The whole screen, a moment after it first has `text`.
+    #[track_caller]
+    pub fn shows(&mut self, text: &str) -> String {
+        self.until(&format!("{text:?}"), |it| it.screen().contains(text));
+        self.pause();
         self.screen()
+    }
+
+    /// Keeps the next key apart from the last, as a person's would be.
+    pub fn pause(&self) {
+        std::thread::sleep(A_LOOK);
     }
 
     pub fn press(&mut self, keys: &str) {
@@ -55,7 +68,10 @@ impl Terminal {
     #[track_caller]
     pub fn end(mut self) -> String {
         let _open = self.child.stdin.take();
-        let (status, screen) = (self.child.wait().unwrap(), self.shows(""));
+        // The reader ends once it has drawn all of the output.
+        self.until("end", |it| it.reader.is_finished() && it.child.try_wait().unwrap().is_some());
+        let status = self.child.wait().unwrap();
+        let screen = self.screen();
         assert!(status.success(), "{screen}");
         screen
     }

@@ -10,13 +10,14 @@ use oml_cell::{Indexer, LakeSettings, Model, Place, Server, ServerSettings, Stor
 use oml_control::Control;
 use oml_domain::tenure::Tenure;
 use oml_local::Postgres;
+use oml_testkit::{Port, output};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    party::{Address, Party, Serving},
+    party::{Party, Serving, listener},
     wire::Wire,
 };
 use crate::{
@@ -43,13 +44,13 @@ pub struct Site {
     pub name: String,
     pub database_url: String,
     pub settings: ServerSettings,
-    pub public: Address,
+    pub public: Port,
     pub lakewriter: LakeSettings,
     pub reconciler: LakeSettings,
     pub wire: Wire,
     pub party: Party,
     pub indexer: Storage,
-    internal: Address,
+    internal: Port,
 }
 
 impl Site {
@@ -58,7 +59,7 @@ impl Site {
         Prepared { database_url, server: settings, indexer, lakewriter, reconciler }: Prepared,
     ) -> Self {
         let settings = ServerSettings { extractor: Some(OML.into()), database_connections: 9, ..settings };
-        let (public, internal, party) = (Address::new(), Address::new(), Party::default());
+        let (public, internal, party) = (Port::new().unwrap(), Port::new().unwrap(), Party::default());
         Self {
             name,
             database_url,
@@ -92,7 +93,7 @@ impl Site {
 
     pub async fn start(&mut self) {
         let (settings, storage, embedder) = (self.settings.clone(), self.indexer.clone(), embedder().await);
-        let (public, internal) = (self.public.listener(), self.internal.listener());
+        let (public, internal) = (listener(&self.public), listener(&self.internal));
         self.party = Party::start(async move {
             let server = Server::open(settings, embedder.clone(), Arc::new(SystemClock)).await.unwrap();
             tokio::spawn(Indexer::open(&storage, embedder, None).await.unwrap().run(CancellationToken::new()));
@@ -141,7 +142,7 @@ pub struct Cluster {
     pub cells: Vec<Site>,
     pub secrets: Secrets,
     pub postgres: Postgres,
-    addresses: [Address; 2],
+    ports: [Port; 2],
     folder: TempDir,
 }
 
@@ -152,12 +153,12 @@ impl Cluster {
     }
 
     pub async fn start_with(cells: usize, adjust: impl AsyncFn(usize, &mut Site)) -> Self {
-        let (folder, secrets, addresses) =
-            (tempfile::tempdir().unwrap(), Secrets::generate(), [Address::new(), Address::new()]);
+        let (folder, secrets, ports) =
+            (tempfile::tempdir().unwrap(), Secrets::generate(), [Port::new().unwrap(), Port::new().unwrap()]);
         std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o755)).unwrap();
         let postgres = Postgres::start(&folder.path().join("postgres")).await.unwrap();
-        let (operator, (control, router)) = (User::new(&addresses[1].url(), &secrets.operator), Default::default());
-        let mut cluster = Self { operator, control, router, cells: Vec::new(), secrets, postgres, addresses, folder };
+        let (operator, (control, router)) = (User::new(&ports[1].url(), &secrets.operator), Default::default());
+        let mut cluster = Self { operator, control, router, cells: Vec::new(), secrets, postgres, ports, folder };
         cluster.start_control().await;
         cluster.start_router().await;
         for number in 1..=cells {
@@ -183,7 +184,7 @@ impl Cluster {
     }
 
     pub async fn start_control(&mut self) {
-        let (config, listener) = (self.secrets.control(self.path()).unwrap(), self.addresses[0].listener());
+        let (config, listener) = (self.secrets.control(self.path()).unwrap(), listener(&self.ports[0]));
         let start = async move {
             Serving(Control::open(config).await.unwrap().serve(listener(), CancellationToken::new()).boxed())
         };
@@ -191,7 +192,7 @@ impl Cluster {
     }
 
     pub async fn start_router(&mut self) {
-        let (control, listener) = (vec![self.addresses[0].url()], self.addresses[1].listener());
+        let (control, listener) = (vec![self.ports[0].url()], listener(&self.ports[1]));
         let mut config =
             oml_router::Config::new(control, self.secrets.cluster_token.clone(), self.secrets.control_key());
         config.state_dir = Some(self.path().join("router"));
@@ -236,6 +237,28 @@ impl Cluster {
             seen.is_ok_and(|seen| self.secrets.control_key().open(&seen).unwrap().checkpoint.size >= size)
         })
         .await;
+    }
+
+    /// Runs one of PostgreSQL's programs, which must succeed.
+    pub(super) async fn run(&self, program: &str, arguments: &[&str]) {
+        let mut command = tokio::process::Command::new(self.postgres.bin().join(program));
+        output(command.args(arguments).current_dir(self.path())).await.unwrap();
+    }
+
+    pub async fn dump(&self) {
+        self.run("pg_dump", &["--format=custom", "--file=dump", &self.cells[0].database_url]).await;
+    }
+
+    /// Under the running server, which is the harder case.
+    pub async fn restore(&self) {
+        self.run("pg_restore", &["--clean", "--single-transaction", "--dbname", &self.cells[0].database_url, "dump"])
+            .await;
+    }
+
+    pub async fn until_fenced(&self, tenant: &Tenant) {
+        until("the fence", async || self.placement(tenant).await["state"] == "fenced").await;
+        until("the cell to obey", async || self.cells[0].tenure(tenant).await == Tenure::Fenced).await;
+        assert_eq!(tenant.reader.try_get("/v1/me").await.1["code"], "fenced");
     }
 
     /// Runs `oml` with a user's key.

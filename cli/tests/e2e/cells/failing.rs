@@ -26,7 +26,7 @@ async fn survives_the_death_of(victim: Victim) {
         let tenant = cluster.tenant().await;
         let (load, caught) = (Load::on(&tenant), cluster.cells[usize::from(to_target)].wire.trap(act, when, &tenant));
         cluster.begin_move(&tenant, 1).await;
-        let caught = caught.await.unwrap();
+        let caught = caught.await;
         let tenures = [cluster.cells[0].tenure(&tenant).await, cluster.cells[1].tenure(&tenant).await];
         assert!(tenures.iter().any(|tenure| tenure.serves().is_err()), "{act} {when:?}");
         match victim {
@@ -42,7 +42,7 @@ async fn survives_the_death_of(victim: Victim) {
             Victim::Source => cluster.cells[0].start().await,
             Victim::Target => cluster.cells[1].start().await,
         }
-        until("the tenant to serve", async || tenant.admin.client.status().await.is_ok()).await;
+        tenant.until_served().await;
         until("the cut-over", async || cluster.cells[0].tenure(&tenant).await != Tenure::Sending).await;
         let failed = load.check(&tenant).await;
         assert!(failed == 0 || !matches!(victim, Victim::Control), "{act} {when:?}: {failed} writes failed");
@@ -82,7 +82,7 @@ async fn a_frozen_tenant_whose_target_stays_down_is_thawed() {
     let tenant = cluster.tenant().await;
     let (load, frozen) = (Load::on(&tenant), cluster.cells[1].wire.trap("verify", When::Before, &tenant));
     cluster.begin_move(&tenant, 1).await;
-    let frozen = frozen.await.unwrap();
+    let frozen = frozen.await;
     cluster.cells[1].party.kill().await;
     drop(frozen);
     assert_eq!(cluster.settled(&tenant).await, 0);
@@ -103,7 +103,7 @@ async fn tenants_write_and_recall_with_the_control_plane_down_and_everything_els
         cell.restart().await;
     }
     for tenant in [stayed, moved] {
-        until("the router", async || tenant.admin.client.status().await.is_ok()).await;
+        tenant.until_served().await;
         let id = tenant.publish("The spare key is with the porter.", json!({})).await;
         assert_eq!(tenant.reader.recall("who has the spare key", json!({})).await, [id]);
     }

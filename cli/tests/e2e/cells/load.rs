@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use oml_api::memories::NewMemory;
 use oml_domain::Event;
+use oml_testkit::in_time;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -37,7 +38,7 @@ impl Load {
     /// Checks that one verifiable journal holds every acknowledged write, and that its text opens. Says how many failed.
     pub async fn check(self, tenant: &Tenant) -> usize {
         self.stop.cancel();
-        let (acknowledged, failed) = self.task.await.unwrap();
+        let (acknowledged, failed) = in_time("an acknowledged write", self.task).await.unwrap();
         let journal = tenant.journal().await;
         for id in acknowledged {
             let wrote = |event: &Event| matches!(event, Event::Held { memory, .. } if memory.to_string() == id);

@@ -1,10 +1,10 @@
-//! Several cells, with parts that fail. Each test has a deployment of its own.
+//! Tenants in cells: their life, their moves, and parts that fail or go back in time. Most tests start a `Cluster`.
 
 pub mod cluster;
 mod failing;
 pub mod load;
 mod moving;
-pub mod party;
+mod party;
 mod restoring;
 mod tenants;
 mod wire;

@@ -1,4 +1,4 @@
-//! Moves in which nothing fails.
+//! Moves that complete, are refused or are aborted. Those in which a part dies are in `failing`.
 
 use std::collections::BTreeSet;
 
@@ -59,7 +59,7 @@ async fn everything_arrives_and_nothing_stays_behind() {
     // What changes after the copy must arrive too.
     let copied = cluster.cells[0].wire.trap("freeze", When::Before, &tenant);
     cluster.begin_move(&tenant, 1).await;
-    let copied = copied.await.unwrap();
+    let copied = copied.await;
     assert_eq!(admin.refused("/v1/tenant-key/rotate", json!({})).await, "wrong_state");
     admin.act(&doomed, "erase").await;
     let late = admin.issue("reader", "latecomer", "root").await;
@@ -231,7 +231,7 @@ async fn the_clusters_token_alone_neither_moves_nor_fetches_a_tenant() {
 
     let sending = cluster.cells[1].wire.trap("copy", When::Before, &tenant);
     cluster.begin_move(&tenant, 1).await;
-    let (_sending, epoch) = (sending.await.unwrap(), cluster.cells[0].entry(&tenant).await.unwrap().epoch);
+    let (_sending, epoch) = (sending.await, cluster.cells[0].entry(&tenant).await.unwrap().epoch);
     let (public_key, signature) = ("A".repeat(43) + "=", "A".repeat(86) + "==");
     assert_eq!(
         status(source.fetch_key(&KeyRequest { tenant: id, epoch, public_key, signature }).await.err().unwrap()),
@@ -247,7 +247,7 @@ async fn only_an_abort_thaws_a_frozen_tenant_and_the_journal_says_so() {
     let tenant = cluster.tenant().await;
     let (load, frozen) = (Load::on(&tenant), cluster.cells[0].wire.trap("freeze", When::After, &tenant));
     cluster.begin_move(&tenant, 1).await;
-    let frozen = frozen.await.unwrap();
+    let frozen = frozen.await;
     assert_eq!(cluster.cells[0].tenure(&tenant).await, Tenure::Frozen);
     assert!(cluster.operate("cell status").await.contains(&tenant.name));
     cluster.operate(&format!("cell move {} --abort", tenant.name)).await;

@@ -1,37 +1,18 @@
 //! A service on a runtime of its own, so that it can be stopped dead and started again at its address.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
+use oml_testkit::{Port, listen};
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::TcpListener,
     runtime::{Builder, Runtime},
 };
 
-/// An address that stays taken while nothing listens there.
-pub struct Address(TcpSocket);
-
-impl Address {
-    pub fn new() -> Self {
-        Self(Self::socket(([127, 0, 0, 1], 0).into()))
-    }
-
-    fn socket(address: SocketAddr) -> TcpSocket {
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.set_reuseaddr(true).unwrap();
-        socket.bind(address).unwrap();
-        socket
-    }
-
-    pub fn url(&self) -> String {
-        format!("http://{}", self.0.local_addr().unwrap())
-    }
-
-    /// To be called on the runtime that is to serve it.
-    pub fn listener(&self) -> impl FnOnce() -> TcpListener + use<> {
-        let address = self.0.local_addr().unwrap();
-        move || Self::socket(address).listen(1024).unwrap()
-    }
+/// Gives what listens at the port, to be called on the runtime that is to serve it.
+pub fn listener(port: &Port) -> impl FnOnce() -> TcpListener + use<> {
+    let address = port.address;
+    move || listen(address).unwrap()
 }
 
 /// What a party goes on doing once it has started.

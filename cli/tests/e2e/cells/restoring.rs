@@ -14,32 +14,10 @@ use super::{
 };
 use crate::{
     database::dump_of,
-    world::{Tenant, connect, until},
+    world::{connect, until},
 };
 
 impl Cluster {
-    async fn run(&self, program: &str, arguments: &[&str]) {
-        let mut command = tokio::process::Command::new(self.postgres.bin().join(program));
-        let output = command.args(arguments).current_dir(self.path()).output().await.unwrap();
-        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
-    }
-
-    pub async fn dump(&self) {
-        self.run("pg_dump", &["--format=custom", "--file=dump", &self.cells[0].database_url]).await;
-    }
-
-    /// Under the running server, which is the harder case.
-    pub async fn restore(&self) {
-        self.run("pg_restore", &["--clean", "--single-transaction", "--dbname", &self.cells[0].database_url, "dump"])
-            .await;
-    }
-
-    pub async fn until_fenced(&self, tenant: &Tenant) {
-        until("the fence", async || self.placement(tenant).await["state"] == "fenced").await;
-        until("the cell to obey", async || self.cells[0].tenure(tenant).await == Tenure::Fenced).await;
-        assert_eq!(tenant.reader.try_get("/v1/me").await.1["code"], "fenced");
-    }
-
     /// A streaming replica of the first cell's database, and a server on it.
     async fn add_standby(&self) -> (Postgres, Site) {
         let from = self.postgres.url("postgres");
@@ -93,7 +71,7 @@ async fn the_witness_notices_a_restore_and_an_erased_memory_does_not_come_back()
 
     tenant.admin.act(&erased, "erase").await;
     tenant.admin.act(&demoted, "demote").await;
-    tenant.admin.post(&format!("/v1/keys/{}/revoke", revoked.key_id()), json!({})).await;
+    tenant.admin.revoke(&revoked).await;
     tenant.admin.post("/v1/erasures", json!({"principal": "ada", "reason": "Asked to.", "dry_run": false})).await;
     for lossy in [&cut, &forked] {
         lossy.writer.remember("This is lost.", json!({})).await;
@@ -134,7 +112,7 @@ async fn the_witness_notices_a_restore_and_an_erased_memory_does_not_come_back()
 
     cluster.operate("cell acknowledge cell-1 --yes").await;
     for recovered in [&tenant, &cut, &forked] {
-        until("the acknowledgement", async || recovered.admin.client.status().await.is_ok()).await;
+        recovered.until_served().await;
         recovered.writer.remember("It goes on.", json!({})).await;
         cluster.witnessed(recovered).await;
         assert_eq!(cluster.placement(recovered).await["state"], "active");
@@ -241,7 +219,7 @@ async fn a_standby_that_lags_shows_the_loss_and_what_the_old_site_took_is_report
     let preview = cluster.oml(&cluster.operator, "cell failover cell-1").await;
     assert!((preview.out + &preview.err).contains(&tenant.name));
     cluster.operate("cell failover cell-1 --yes").await;
-    until("the tenant to serve", async || tenant.admin.client.status().await.is_ok()).await;
+    tenant.until_served().await;
     assert!(!tenant.writer.sees(&lost).await && !tenant.reader.sees(&erased).await);
 
     let _revived = cluster.revive_site(standby).await;

@@ -24,7 +24,7 @@ async fn a_tenant_is_suspended_resumed_let_in_again_and_deleted() {
 
     let issued = cluster.oml(&cluster.operator, &format!("tenant admin-key {name}")).await;
     let admin = cluster.operator.holding(&json!({"secret": issued.out.trim()}));
-    admin.post(&format!("/v1/keys/{}/revoke", tenant.admin.key_id()), json!({})).await;
+    admin.revoke(&tenant.admin).await;
     let tenant = crate::world::Tenant { admin, ..tenant };
     let by_operator =
         tenant.journal().await.into_iter().skip(3).filter(|entry| matches!(entry.actor, Actor::Operator { .. }));
@@ -46,7 +46,7 @@ async fn a_tenant_over_its_rate_is_slowed_and_no_other() {
     let replica = Replica::start_with(oml_cell::ServerSettings { rate_limit: 2, ..settings() }).await;
     let (tenant, other) = (world().tenant().await, world().tenant().await);
     let revoked = other.admin.issue("reader", "former", "root").await;
-    other.admin.post(&format!("/v1/keys/{}/revoke", revoked.key_id()), json!({})).await;
+    other.admin.revoke(&revoked).await;
     let (flood, stranger) = (tenant.reader.at(&replica.url), revoked.at(&replica.url));
     let answers =
         futures::future::join_all((0..30).map(|_| flood.client.request(reqwest::Method::GET, "/v1/me").send())).await;

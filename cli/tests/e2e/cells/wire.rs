@@ -20,8 +20,9 @@ use oml_api::{
         parcels::{KEY_PATH, PARCEL_PATH, VECTORS_PATH},
     },
 };
+use oml_testkit::{http, in_time, serve};
 use serde_json::Value;
-use tokio::{net::TcpListener, sync::oneshot};
+use tokio::sync::oneshot;
 
 use crate::world::Tenant;
 
@@ -58,13 +59,8 @@ pub struct Wire {
 
 impl Wire {
     pub async fn to(to: String) -> Self {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let (relay, listener) = (
-            Arc::new(Relay { to, http, trap: Mutex::default(), garbles: Mutex::default() }),
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        );
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().fallback(pass).with_state(relay.clone())).into_future());
+        let relay = Arc::new(Relay { to, http: http().unwrap(), trap: Mutex::default(), garbles: Mutex::default() });
+        let url = serve(Router::new().fallback(pass).with_state(relay.clone())).await.unwrap();
         Self { url, relay }
     }
 
@@ -74,10 +70,10 @@ impl Wire {
     }
 
     /// Stops the next order to do `act`: on its way, or once the cell has carried it out.
-    pub fn trap(&self, act: &'static str, when: When, tenant: &Tenant) -> oneshot::Receiver<Caught> {
+    pub fn trap(&self, act: &'static str, when: When, tenant: &Tenant) -> impl Future<Output = Caught> + use<> {
         let (sender, caught) = oneshot::channel();
         *self.relay.trap.lock().unwrap() = Some(Trap { act, when, tenant: tenant.id.clone(), sender });
-        caught
+        async move { in_time(&format!("the order to {act}"), caught).await.unwrap() }
     }
 }
 

@@ -2,20 +2,16 @@
 
 use oml_cell::{RootKey, Roots, rewrap_signing_key};
 use oml_domain::TenantId;
+use oml_testkit::{StandIn, cloud_options, create_kms_key};
 use serde_json::json;
 
-use super::*;
 use crate::{
     cells::cluster::{Cluster, Site},
-    world::Tenant,
+    world::{Tenant, until},
 };
 
-async fn moto(home: &Path) -> Service {
-    Service::start(&MOTO, home, |port| format!("-m moto.server --host 127.0.0.1 --port {port}")).await
-}
-
-async fn new_key(moto: &Service) -> RootKey {
-    format!("aws-kms:{}?{}", oml_local::create_kms_key(&moto.url()).await.unwrap(), moto.options()).parse().unwrap()
+async fn new_key(moto: &StandIn) -> RootKey {
+    format!("aws-kms:{}?{}", create_kms_key(&moto.url()).await.unwrap(), cloud_options(&moto.url())).parse().unwrap()
 }
 
 /// Makes a key the root from the next start on, and keeps the last one as an old key.
@@ -31,15 +27,15 @@ fn forget_old(site: &mut Site) {
 }
 
 async fn assert_serves(tenant: &Tenant, kept: &str) {
-    until("the cell", async || tenant.admin.client.status().await.is_ok()).await;
+    tenant.until_served().await;
     assert_eq!(tenant.reader.recall("who has the spare key", json!({"limit": 1})).await, [kept]);
     tenant.publish(&format!("Entry {} went through.", tenant.journal().await.len()), json!({})).await;
 }
 
 #[tokio::test]
-async fn a_key_opens_only_for_its_tenant_and_under_its_root() {
+async fn a_key_opens_only_for_its_tenant_and_under_no_other_kind_of_root() {
     let home = tempfile::tempdir().unwrap();
-    let moto = moto(home.path()).await;
+    let moto = StandIn::moto(home.path()).await.unwrap();
     let kms = Roots::only(new_key(&moto).await).open().await.unwrap();
     let [ours, theirs]: [TenantId; 2] = ["1", "2"].map(|digit| digit.repeat(32).parse().unwrap());
     // The first call has moto load its KMS, which can take longer than a call may.
@@ -47,13 +43,23 @@ async fn a_key_opens_only_for_its_tenant_and_under_its_root() {
     let wrapped = kms.wrap(ours, &[7; 32]).await.unwrap();
     assert_eq!(*kms.unwrap(ours, &wrapped).await.unwrap(), [7; 32]);
     assert!(matches!(kms.unwrap(theirs, &wrapped).await, Err(oml_app::Error::Broken(_))));
-    assert!(Roots::only(format!("aws-kms:a?{}&colour=red", moto.options()).parse().unwrap()).open().await.is_err());
+    // A second key in moto would prove nothing, since moto decrypts whichever key a request names.
+    let file = home.path().join("root.key");
+    oml_cell::create_key_file(&file).unwrap();
+    let other = Roots::only(RootKey::File(file)).open().await.unwrap();
+    assert!(matches!(other.unwrap(ours, &wrapped).await, Err(oml_app::Error::Broken(_))));
+    assert!(
+        Roots::only(format!("aws-kms:a?{}&colour=red", cloud_options(&moto.url())).parse().unwrap())
+            .open()
+            .await
+            .is_err()
+    );
 }
 
 #[tokio::test]
 async fn moves_and_rotations_work_between_any_two_kinds_of_root_key() {
     let home = tempfile::tempdir().unwrap();
-    let moto = moto(home.path()).await;
+    let moto = StandIn::moto(home.path()).await.unwrap();
     let cluster = Cluster::start_with(3, async |number, site| {
         if number > 0 {
             adopt(site, new_key(&moto).await).await;
@@ -84,14 +90,14 @@ async fn moves_and_rotations_work_between_any_two_kinds_of_root_key() {
 #[tokio::test]
 async fn with_kms_down_a_cached_tenant_serves_and_another_gets_503() {
     let home = tempfile::tempdir().unwrap();
-    let mut moto = moto(home.path()).await;
+    let mut moto = StandIn::moto(home.path()).await.unwrap();
     let mut cluster = Cluster::start_with(1, async |_, site| adopt(site, new_key(&moto).await).await).await;
     let (cached, cold) = (cluster.tenant().await, cluster.tenant().await);
     let kept = cached.publish("The spare key is with the porter.", json!({})).await;
     cluster.cells[0].restart().await;
     assert_serves(&cached, &kept).await;
 
-    moto.kill().await;
+    moto.kill().await.unwrap();
     for _ in 0..3 {
         assert_eq!(cold.reader.try_get("/v1/me").await.1["code"], "unavailable");
     }

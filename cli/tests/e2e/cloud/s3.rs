@@ -2,22 +2,22 @@
 //!
 //! On a runtime of one thread the Delta kernel starts runtimes of its own, whose end cuts pooled connections.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
+use oml_testkit::{StandIn, cloud_options};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::*;
 use crate::{
     cells::cluster::Cluster,
     lake::{assert_level, drain, files_under, leader},
+    world::until,
 };
 
 /// The first cell keeps everything in MinIO, and any other in folders.
-async fn start(home: &Path, cells: usize) -> (Service, Cluster) {
-    std::fs::create_dir_all(home.join("data/bucket")).unwrap();
-    let minio = Service::start(&MINIO, home, |port| format!("server --address 127.0.0.1:{port} data")).await;
-    let place = |prefix: &str| format!("s3://bucket/{prefix}?{}", minio.options()).parse().unwrap();
+async fn start(home: &Path, cells: usize) -> (StandIn, Cluster) {
+    let minio = StandIn::minio(home, &["bucket"]).await.unwrap();
+    let place = |prefix: &str| format!("s3://bucket/{prefix}?{}", cloud_options(&minio.url())).parse().unwrap();
     let cluster = Cluster::start_with(cells, async |number, site| {
         if number == 0 {
             (site.settings.objects, site.lakewriter.lake, site.reconciler.lake) =
@@ -37,7 +37,7 @@ async fn files_and_the_lake_live_in_a_bucket_and_leave_it_with_their_tenant() {
     let (site, tenant, mut old) =
         (&cluster.cells[0], cluster.tenant().await, leader(&cluster.cells[0].lakewriter, 1).await);
     let stored = |part: &str| {
-        files_under(&home.path().join("data/bucket"))
+        files_under(&home.path().join("s3/bucket"))
             .iter()
             .filter(|path| path.ends_with("xl.meta") && path.to_str().unwrap().contains(part))
             .count()
@@ -76,11 +76,9 @@ async fn with_the_store_down_writes_and_recalls_go_on_and_the_lake_catches_up() 
     let running = tokio::spawn(site.lakewriter.writer().await.unwrap().run(stop.clone()));
     let file = tenant.writer.upload("notes.txt", "text/plain", "The zymurgist brews on Mondays.").await;
     let before = tenant.publish("See the notes.", json!({"attachments": [file]})).await;
-    let caught_up =
-        async || until("the lake", async || tenant.admin.get("/v1/status").await["lake_pending"] == 0).await;
-    caught_up().await;
+    tenant.until_lake_is_level().await;
 
-    minio.kill().await;
+    minio.kill().await.unwrap();
     let during = tenant.publish("The spare key is with the porter.", json!({})).await;
     assert_eq!(tenant.reader.recall("who has the spare key", json!({"limit": 1})).await, [during.as_str()]);
     assert_eq!(tenant.reader.recall("zymurgist", json!({"mode": "lexical"})).await, [before.as_str()]);
@@ -94,8 +92,8 @@ async fn with_the_store_down_writes_and_recalls_go_on_and_the_lake_catches_up() 
     until("the lag to show", async || tenant.admin.get("/v1/status").await["lake_lag_seconds"].as_f64().unwrap() > 2.0)
         .await;
 
-    minio.resume().await;
-    caught_up().await;
+    minio.resume().await.unwrap();
+    tenant.until_lake_is_level().await;
     stop.cancel();
     running.await.unwrap();
     assert_level(site, &mut leader(&site.lakewriter, i64::MAX).await, &tenant, &[before, during]).await;

@@ -2,7 +2,13 @@
 
 mod mutate;
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use futures::future::join_all;
 use oml_api::ApiKey;
@@ -27,14 +33,17 @@ fn cases(count: usize) -> impl Iterator<Item = (usize, Dice)> {
 #[test]
 fn a_changed_key_is_refused_or_is_another_key() {
     let key = ApiKey::generate(Some("1".repeat(32).parse().unwrap()));
+    let mut other_keys = 0;
     for (_, dice) in cases(20_000) {
         let body = mutate::text(&dice, &key.expose()[..key.expose().len() - 8]);
         // With a right checksum, so that the rest is parsed too.
         let text = format!("{body}{:08x}", crc32fast::hash(body.as_bytes()));
         if let Ok(other) = text.parse::<ApiKey>() {
             assert_eq!(other.hash() == key.hash(), text.trim() == key.expose(), "{text:?}");
+            other_keys += usize::from(other.hash() != key.hash());
         }
     }
+    assert!(other_keys > 0, "no changed key got past the parser");
 }
 
 #[tokio::test]
@@ -97,6 +106,7 @@ async fn a_changed_bundle_does_not_verify_and_never_crashes_the_verifier() {
 #[tokio::test]
 async fn a_garbled_move_ends_with_the_tenant_whole_in_one_cell() {
     let (cluster, mut cases) = (Cluster::start(2).await, cases(12));
+    let has_garbled = Arc::<AtomicBool>::default();
     let play = async |(case, dice): (usize, Dice)| {
         let tenant = cluster.tenant().await;
         let file = tenant.writer.upload("a.txt", "text/plain", "The porter's rota.").await;
@@ -104,9 +114,14 @@ async fn a_garbled_move_ends_with_the_tenant_whole_in_one_cell() {
             tenant.publish("The spare key is with the porter.", json!({"attachments": [file], "subject": "ada"})).await;
         tenant.settle().await;
         let (mut sound, before) = (dice.below(5), tenant.reader.memory(&id).await);
+        let has_garbled = has_garbled.clone();
         cluster.cells[0].wire.garble(&tenant, move |answer| {
             sound = sound.wrapping_sub(1);
-            if sound == usize::MAX { mutate::json(&dice, answer) } else { answer.to_vec() }
+            if sound != usize::MAX {
+                return answer.to_vec();
+            }
+            has_garbled.store(true, SeqCst);
+            mutate::json(&dice, answer)
         });
         cluster.begin_move(&tenant, 1).await;
         if tokio::time::timeout(Duration::from_secs(15), cluster.settled(&tenant)).await.is_err() {
@@ -119,4 +134,5 @@ async fn a_garbled_move_ends_with_the_tenant_whole_in_one_cell() {
         verify(export(&tenant.admin, json!({})).await, &signer(&tenant).await).unwrap();
     };
     while !join_all(cases.by_ref().take(12).map(&play)).await.is_empty() {}
+    assert!(has_garbled.load(SeqCst), "no move was garbled");
 }

@@ -16,7 +16,10 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::cells::{cluster::Cluster, load::Load};
+use crate::{
+    cells::{cluster::Cluster, load::Load},
+    world::until,
+};
 
 /// The real lake, of a writer that dies just before or just after its commit to one table.
 struct Doomed {
@@ -108,7 +111,12 @@ async fn a_leader_that_was_deposed_can_neither_commit_nor_vacuum() {
     for n in 0..3 {
         promoted.push(tenant.publish(&format!("Note {n}."), json!({})).await);
         let (stale, fresh) = tokio::join!(old.round(), new.round());
-        assert!(fresh.is_ok() && (stale.is_err() || n > 0));
+        fresh.unwrap();
+        // A later round may find nothing to commit, so each table is also tried outright.
+        assert!(n > 0 || stale.is_err());
+        for table in Table::ALL {
+            assert!(old.lake().commit(table, Vec::new(), Vec::new()).await.is_err(), "{table:?} in round {n}");
+        }
     }
     assert!(old.lake().vacuum(Duration::ZERO).await.is_err() && !old.lake().claim(1).await.unwrap());
     assert_level(site, &mut new, &tenant, &promoted).await;
@@ -134,7 +142,7 @@ async fn two_that_keep_taking_the_lease_from_each_other_write_each_entry_once() 
     })
     .await;
     assert_eq!(load.check(&tenant).await, 0);
-    until("the lake", async || tenant.admin.get("/v1/status").await["lake_pending"] == 0).await;
+    tenant.until_lake_is_level().await;
     stop.cancel();
     futures::future::try_join_all(writers).await.unwrap();
     assert_level(site, &mut leader(&site.lakewriter, i64::MAX).await, &tenant, &[""; 0]).await;

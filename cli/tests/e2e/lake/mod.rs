@@ -15,7 +15,7 @@ use oml_cell::{LakeSettings, Outcome, Place, Reconciling};
 
 use crate::{
     cells::cluster::Site,
-    world::{Tenant, until, world},
+    world::{Tenant, world},
 };
 
 pub async fn leader(settings: &LakeSettings, token: i64) -> Lakewriter {
@@ -96,7 +96,7 @@ async fn reconcile(run: &Reconciling) -> (Outcome, Vec<serde_json::Value>) {
 
 /// Checks the lake that `oml dev` has kept for a tenant meanwhile.
 pub async fn check_the_worlds(tenant: &Tenant) {
-    until("the lake", async || tenant.admin.get("/v1/status").await["lake_pending"] == 0).await;
+    tenant.until_lake_is_level().await;
     let lake = LakeSettings {
         database_url: world().login("reconciler"),
         lake: Place::Folder(world().manifest.cells[0].lake.clone()),

@@ -41,10 +41,9 @@ async fn embeddings(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_new_embedder_takes_over_in_the_background_while_recall_goes_on() {
-    let (mock, listener) = (Arc::new(Mock::default()), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (command, address) = (example("Another embedder")[0].0, listener.local_addr().unwrap().to_string());
+    let (mock, command) = (Arc::new(Mock::default()), example("Another embedder")[0].0);
     let routes = Router::new().route("/v1/embeddings", post(embeddings)).with_state(mock.clone());
-    tokio::spawn(async { axum::serve(listener, routes).await });
+    let url = oml_testkit::serve(routes).await.unwrap();
     let mut own = World::start();
     let tenant = own.tenant().await;
     let tea = tenant.publish("Tea is at four.", json!({})).await;
@@ -53,7 +52,7 @@ async fn a_new_embedder_takes_over_in_the_background_while_recall_goes_on() {
 
     let paused = mock.pause.write().await;
     own.restart_with(
-        &(command.strip_prefix("oml dev ").unwrap().replace("127.0.0.1:11434", &address) + " --embedder-key k"),
+        &(command.strip_prefix("oml dev ").unwrap().replace("http://127.0.0.1:11434", &url) + " --embedder-key k"),
     );
     let (admin, reader) = (tenant.admin.at(&own.manifest.url), tenant.reader.at(&own.manifest.url));
     assert_eq!(admin.get("/v1/status").await["index_pending"], 2);

@@ -1,11 +1,8 @@
 //! The manual's examples do what it says.
 
-use std::{collections::BTreeMap, path::Path, process::Command};
+use std::collections::BTreeMap;
 
-use crate::{
-    shell::{Ran, Shell},
-    world::OML,
-};
+use crate::shell::{Ran, Shell};
 
 const MANUAL: &str = include_str!("../../../../docs/memory.md");
 
@@ -32,16 +29,9 @@ async fn every_example_runs() {
                 continue;
             }
             let assignment = line.split_once("=$(").map(|(name, inner)| (name, &inner[..inner.len() - 1]));
-            let path = format!("{}:{}", Path::new(OML).parent().unwrap().display(), std::env::var("PATH").unwrap());
-            let mut command = Command::new("bash");
-            command
-                .args(["-eo", "pipefail", "-c", assignment.map_or(line, |(_, inner)| inner)])
-                .env_clear()
-                .envs(&variables);
-            command
-                .envs(["HOME", "XDG_CONFIG_HOME", "OML_DIR"].map(|name| (name, shell.home.path())))
-                .env("PATH", path);
-            let Ran { code, out, err } = command.current_dir(shell.home.path()).output().unwrap().into();
+            let mut bash = shell.program("bash");
+            bash.args(["-eo", "pipefail", "-c", assignment.map_or(line, |(_, inner)| inner)]).envs(&variables);
+            let Ran { code, out, err } = bash.output().unwrap().into();
             assert!(code == Some(0) && expected.iter().all(|part| out.contains(part)), "{line}: {out}{err}");
             variables.extend(assignment.map(|(name, _)| (name, out.trim().to_owned())));
         }

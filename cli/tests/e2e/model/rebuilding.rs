@@ -15,7 +15,7 @@ pub async fn check(tenant: &Tenant) {
         assert!(before.iter().any(|row| row.0 == table), "the run left {table} empty");
     }
     let url = format!("{}/internal/v1/tenants/{}/rebuild", replica.internal_url, tenant.id);
-    let response = reqwest::Client::new().post(url).bearer_auth("token").send().await.unwrap();
+    let response = oml_testkit::http().unwrap().post(url).bearer_auth("token").send().await.unwrap();
     assert_eq!(response.status(), 200, "{}", response.text().await.unwrap());
     let after = derived_rows(tenant).await;
     let (lost, gained): (Vec<_>, Vec<_>) = (before.difference(&after).collect(), after.difference(&before).collect());

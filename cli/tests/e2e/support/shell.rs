@@ -1,8 +1,10 @@
-//! Running the `oml` binary with no terminal.
+//! Running the `oml` binary, and other programs, in a user's home and with no terminal.
 
 use std::{
+    ffi::OsString,
     io::Write,
     os::unix::process::CommandExt,
+    path::Path,
     process::{Command, Stdio},
 };
 
@@ -30,6 +32,13 @@ impl From<std::process::Output> for Ran {
     }
 }
 
+/// A `PATH` on which `oml` is the one under test.
+pub fn path() -> OsString {
+    let usual = std::env::var_os("PATH").unwrap();
+    std::env::join_paths([Path::new(OML).parent().unwrap().to_owned()].into_iter().chain(std::env::split_paths(&usual)))
+        .unwrap()
+}
+
 impl Shell {
     pub async fn new() -> Self {
         let (home, tenant) = (tempfile::tempdir().unwrap(), world().tenant().await);
@@ -48,6 +57,32 @@ impl Shell {
         command.envs(["HOME", "XDG_CONFIG_HOME", "OML_DIR"].map(|name| (name, self.home.path())));
         command.current_dir(self.home.path());
         command
+    }
+
+    /// Another program, for the same user.
+    pub fn program(&self, name: &str) -> Command {
+        let (like, mut command) = (self.command(""), Command::new(name));
+        command.env_clear().envs(like.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("PATH", path());
+        command.current_dir(self.home.path());
+        command
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let file = self.home.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, text)).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.home.path().join(name)).unwrap()
+    }
+
+    /// Runs a line of `sh` in a folder of the home.
+    pub fn sh(&self, within: &str, line: &str, input: &str) -> Ran {
+        let mut command = self.program("sh");
+        command.args(["-ec", line]).current_dir(self.home.path().join(within));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
     }
 
     pub fn feed(&self, line: &str, input: &str) -> Ran {
