@@ -5,9 +5,7 @@ mod install;
 mod model;
 mod postgres;
 mod progress;
-mod stand_ins;
 
 pub use install::Software;
 pub use model::{model, reranker};
 pub use postgres::Postgres;
-pub use stand_ins::{CLOUD_ENV, MINIO, MOTO, cloud_options, create_kms_key};

@@ -1,3 +1,5 @@
+//! The embedding model: its vectors, its windows and its fingerprint.
+
 use std::fs;
 
 use anyhow::{Context, Result};

@@ -1,3 +1,5 @@
+//! The local PostgreSQL: how it is set up, and how it starts again and ends.
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
