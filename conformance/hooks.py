@@ -9,7 +9,8 @@ from schemathesis.openapi.checks import RejectedPositiveData
 
 # A key is `oml_TENANT_ID_SECRET`.
 KEYS_IN_USE = {os.environ[role].split("_")[2] for role in ("ADMIN", "WRITER", "DREAMER")}
-READS = {"get_memory", "passages", "download", "extract", "exposure", "dispute", "relate"}
+# The operations whose path names a memory, or its file, and that leave the memory in place.
+ON_A_MEMORY = {"get_memory", "passages", "download", "extract", "exposure", "dispute", "relate"}
 
 # The details of 422s to requests that fit the schema, since a schema cannot state the rule.
 UNSTATABLE = [
@@ -37,7 +38,7 @@ def before_call(context, case, kwargs):
         path["id"] = "0" * 32
     # Random names find nothing, so valid requests get things that exist.
     if case.meta and case.meta.generation.mode.is_positive:
-        if name in READS:
+        if name in ON_A_MEMORY:
             path.update(
                 {part: os.environ[real] for part, real in [("id", "MEMORY"), ("digest", "FILE")] if part in path}
             )
