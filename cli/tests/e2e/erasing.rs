@@ -124,6 +124,21 @@ async fn erasing_a_name_revokes_its_keys_and_rejects_its_held_work() {
 }
 
 #[tokio::test]
+async fn what_a_nameless_author_wrote_never_comes_before_a_namesake_for_review() {
+    let tenant = world().tenant().await;
+    tenant.workarea("strict", json!({"policy": {"approvals": 2}})).await;
+    tenant.workarea("solo", json!({"policy": {"self_sign": true}})).await;
+    let reviewed = tenant.publish("Reviewed.", json!({})).await;
+    let signed = tenant.writer.remember("Self-signed.", json!({"workarea": "solo"})).await;
+    tenant.admin.post("/v1/erasures", json!({"principal": "writer-1", "reason": "Left.", "dry_run": false})).await;
+
+    let (namesake, moving) = (tenant.admin.issue("dreamer", "writer-1", "root").await, json!({"workarea": "strict"}));
+    assert_eq!(namesake.refused(&format!("/v1/memories/{reviewed}/move"), moving).await, "wrong_state");
+    tenant.climb("solo", "committed").await;
+    assert_eq!((namesake.approve_all().await, &tenant.admin.memory(&signed).await["state"]), (0, &json!("demoted")));
+}
+
+#[tokio::test]
 async fn a_guarded_erasure_waits_for_a_second_identity() {
     let tenant = world().tenant().await;
     tenant.admin.post("/v1/workareas/main/policy", json!({"erase_needs_second": true})).await;

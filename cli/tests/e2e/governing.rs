@@ -315,3 +315,19 @@ async fn a_real_file_stays_real_when_a_simulation_cites_it() {
         assert!(user.memory(&user.remember(claim, json!({"attachments": files})).await).await["simulation"].is_null());
     }
 }
+
+#[tokio::test]
+async fn the_last_edge_within_the_limit_can_be_ratified_and_no_more_proposed() {
+    let tenant = world().tenant().await;
+    let items = Vec::from_iter((0..258).map(|n| json!({"text": format!("Note {n}."), "workarea": "main"})));
+    let notes = crate::world::ids(&tenant.writer.post("/v1/memories/batch", json!({"items": items})).await["results"]);
+    tenant.dreamer.approve_all().await;
+    let (edges, to) =
+        (format!("/v1/memories/{}/edges", notes[0]), |n: usize| json!({"relation": "relates_to", "target": notes[n]}));
+    let mut last = json!(null);
+    for n in 1..=256 {
+        last = tenant.writer.post(&edges, to(n)).await;
+    }
+    assert_eq!(tenant.writer.refused(&edges, to(257)).await, "too_large");
+    assert_eq!(tenant.dreamer.ratify(&last).await.0, 200);
+}

@@ -112,11 +112,18 @@ fn holders(tenant: &Tenant) -> [(char, User); 5] {
     ]
 }
 
-/// Calls a route on things that do not exist.
+/// A route's path for things that do not exist.
+fn of_nothing(route: &str) -> String {
+    let fill = |part: &str| match part {
+        "{digest}" => format!("sha256:{}", "0".repeat(64)),
+        _ if part.starts_with('{') => "0".repeat(32),
+        _ => part.to_owned(),
+    };
+    route.split('/').map(fill).collect::<Vec<_>>().join("/")
+}
+
 async fn call(user: &User, method: &str, route: &str, body: &str) -> u16 {
-    let fill = |part: &str| if part.starts_with('{') { "0".repeat(32) } else { part.to_owned() };
-    let path = route.split('/').map(fill).collect::<Vec<_>>().join("/");
-    let request = user.client.request(method.parse::<Method>().unwrap(), &path);
+    let request = user.client.request(method.parse::<Method>().unwrap(), &of_nothing(route));
     user.send(if method == "GET" { request } else { request.body(body.to_owned()) }).await.0
 }
 
@@ -177,6 +184,17 @@ async fn every_route_refuses_a_bad_body_and_changes_nothing() {
         }
     }
     assert_eq!(tenant.journal().await.len(), before);
+}
+
+#[tokio::test]
+async fn every_route_refuses_a_query_that_it_would_not_heed() {
+    let tenant = world().tenant().await;
+    for (method, route, allowed) in MATRIX.iter().filter(|(.., allowed)| !allowed.contains('-')) {
+        let (_, user) = holders(&tenant).into_iter().find(|(role, _)| allowed.contains(*role)).unwrap();
+        let request = user.client.request(method.parse().unwrap(), &format!("{}?dry_run=true", of_nothing(route)));
+        let (status, answer) = user.send(request).await;
+        assert!(status == 422 && answer.to_string().contains("query"), "{method} {route}: {answer}");
+    }
 }
 
 #[tokio::test]

@@ -47,3 +47,16 @@ async fn other_stores_arrive_once_and_each_refused_row_is_named() {
     shell.write("listed.json", &shell.ok("memory list --json"));
     assert_eq!(shell.json("import listed.json")["refused"], json!([]));
 }
+
+#[tokio::test]
+async fn a_rejected_row_stays_out_but_not_another_subjects_or_one_with_a_mended_date() {
+    let shell = Shell::new().await;
+    let import = |row: &str| {
+        shell.write("tea.csv", &format!("text,subject,tags,valid_from\n{row}\n"));
+        list(&shell.json("import tea.csv")["written"]).len()
+    };
+    let first = "Likes tea,ada,a;a,2026-01-01";
+    assert_eq!(import(first), 1);
+    shell.tenant.dreamer.try_judge(&shell.tenant.dreamer.serves().await[0], "reject", Some("No.")).await;
+    assert_eq!([first, "Likes tea,bob,a;a,2026-01-01", "Likes tea,ada,a;a,2026-02-02"].map(import), [0, 1, 1]);
+}

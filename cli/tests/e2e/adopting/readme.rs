@@ -1,4 +1,4 @@
-//! The README's commands, as a new user types them. Those of cargo are what builds and runs this test.
+//! The README's commands, as a new user types them. `.ci/run` runs those of cargo.
 
 use std::{
     os::unix::fs::PermissionsExt,
@@ -17,6 +17,20 @@ use super::terminal::Terminal;
 use crate::{shell::path, world::until};
 
 const README: &str = include_str!("../../../../README.md");
+
+fn commands() -> impl Iterator<Item = &'static str> {
+    let blocks = README.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    blocks.flat_map(str::lines).map(|line| line.split("  #").next().unwrap().trim())
+}
+
+#[test]
+fn ci_runs_the_readmes_cargo_commands() {
+    let run: Vec<_> = commands()
+        .filter(|line| line.starts_with("cargo "))
+        .map(|line| include_str!("../../../../.ci/run").contains(line))
+        .collect();
+    assert_eq!(run, [true, true]);
+}
 
 /// Stops the `oml dev` of a home folder, whoever has started it.
 struct Stopper<'a>(&'a Path);
@@ -57,11 +71,7 @@ async fn the_readme_takes_a_new_user_from_nothing_to_a_recall() {
         command
     };
 
-    let blocks = README.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
-    let mut lines = blocks
-        .flat_map(str::lines)
-        .map(|line| line.split("  #").next().unwrap().trim())
-        .filter(|line| !line.starts_with("cargo "));
+    let mut lines = commands().filter(|line| !line.starts_with("cargo "));
     assert_eq!(lines.next(), Some("oml dev"));
     let mut dev = as_user("oml").arg("dev").stdout(Stdio::null()).spawn().unwrap();
     until("oml dev", async || stopper.pid().is_some()).await;
@@ -82,6 +92,8 @@ async fn the_readme_takes_a_new_user_from_nothing_to_a_recall() {
     kill(stopper.pid().unwrap(), Signal::SIGTERM).unwrap();
     assert!(dev.wait().unwrap().success());
     let call = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "deploys"}}}"#;
+    // As after a start that failed.
+    std::fs::remove_file(home.path().join(".local/share/oml/dev/dev.json")).unwrap();
     let answer = as_user("sh").args(["-c", &format!("echo '{call}' | oml mcp --context shop-agent")]).output().unwrap();
     assert!(String::from_utf8_lossy(&answer.stdout).contains("Tuesdays"), "{answer:?}");
 }

@@ -70,6 +70,19 @@ async fn init_sets_up_each_client_keeps_what_was_there_and_leaves_no_key() {
 }
 
 #[tokio::test]
+async fn a_repository_stays_with_its_workarea_and_its_own_oml_dev() {
+    let shell = Shell::new().await;
+    shell.write("shop/.git/HEAD", "");
+    let init = shell.sh("shop", "oml init -w team --as admin; oml init --client cursor --as admin", "");
+    assert!(init.code == Some(0) && shell.read("shop/.cursor/mcp.json").contains("team-agent"), "{}", init.err);
+
+    let other = oml_testkit::Port::new().unwrap();
+    shell.write("other/dev.json", &shell.read("dev.json").replace(&world().manifest.url, &other.url()));
+    let whoami = shell.sh("", "OML_DIR=other oml whoami --context team-agent", "");
+    assert!(whoami.out.contains(&world().manifest.url), "{}", whoami.err);
+}
+
+#[tokio::test]
 async fn a_colleague_follows_an_invitation_and_reviews_their_own_agent() {
     let (admin, colleague) = (Shell::new().await, Shell::new().await);
     let invitation = admin.ok("key invite Ada --grant main --as admin");

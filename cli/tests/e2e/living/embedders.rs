@@ -82,3 +82,19 @@ async fn the_reranker_lifts_the_passage_that_answers() {
     };
     assert!(reranked["degraded"] == false && lead(&reranked) > lead(&plain) + 0.2, "{plain} {reranked}");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_endpoint_that_takes_only_a_little_at_a_time_still_gives_every_vector() {
+    let fussy = async |Json(request): Json<Value>| match list(&request["input"]) {
+        [one] if text(one).len() <= 200 => {
+            Ok(Json(json!({"data": [{"embedding": [text(one).contains("Tea") as u8, text(one).contains("é") as u8]}]})))
+        }
+        _ => Err(axum::http::StatusCode::PAYLOAD_TOO_LARGE),
+    };
+    let url = oml_testkit::serve(Router::new().route("/embeddings", post(fussy))).await.unwrap();
+    let model =
+        oml_cell::Model { embedder_url: url.parse().ok(), embedder_model: Some("m".into()), ..Default::default() };
+    let embedder = model.load().await.unwrap();
+    let vectors = tokio::task::spawn_blocking(move || embedder.embed(&["Tea", &"é".repeat(999), "Tea"])).await;
+    assert_eq!(vectors.unwrap().unwrap(), [[1.0, 0.0], [0.0, 1.0], [1.0, 0.0]]);
+}
