@@ -39,7 +39,7 @@ pub struct Summary {
 
 /// Writes each turn of standard input as a claim like `each`.
 pub async fn capture(app: &App, client: &Client, mut each: NewMemory) -> Result<()> {
-    let turns = transcript::turns(&input::text(TRANSCRIPT_BYTES)?);
+    let turns = transcript::turns(&input::text(TRANSCRIPT_BYTES)?)?;
     ensure!(!turns.is_empty(), "Standard input has nothing to remember.");
     // Named by how it opens, so that a hook that sends a growing transcript again adds only what is new.
     let opening: Vec<_> = turns.iter().take(2).map(String::as_bytes).collect();

@@ -25,6 +25,18 @@ impl Agent {
         if found.is_empty() { vec![Self::ClaudeCode] } else { found }
     }
 
+    /// What the client asks of its user before it heeds a repository's settings.
+    pub fn next_step(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => {
+                "Claude Code: start it at the top of the repository, trust the folder, and approve `oml`."
+            }
+            Self::Cursor => "Cursor: restart it.",
+            Self::Vscode => "VS Code: restart it, and trust the workspace.",
+            Self::Codex => "Codex: restart it, trust this project, and then trust its hook.",
+        }
+    }
+
     /// They name a context and hold no key, so they can be committed.
     pub fn edits(self, root: &Path, program: &str, context: &Name) -> Result<[Edit; 2]> {
         let args = ["mcp", "--context", context.as_str()];

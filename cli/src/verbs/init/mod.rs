@@ -84,7 +84,8 @@ pub async fn run(app: &App, Args { mut clients, workarea, solo }: Args) -> Resul
     app.show(&json!({"workarea": workarea, "context": context, "files": written}), |_| {
         out::line(format_args!("Agents here use the workarea `{workarea}`. Their key is in the context `{context}`, outside the repository."))?;
         written.iter().try_for_each(|file| out::line(format_args!("  {}", file.strip_prefix(root).unwrap_or(file).display())))?;
-        out::line(if solo { "Restart the client. What it remembers is served at once." } else { "Restart the client. Run `oml review` to judge what it remembers." })
+        clients.iter().try_for_each(|agent| out::line(agent.next_step()))?;
+        out::line(if solo { "What they remember is served at once." } else { "Run `oml review` to judge what they remember." })
     })
 }
 

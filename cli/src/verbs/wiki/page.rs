@@ -88,12 +88,12 @@ impl Page {
     }
 
     fn parse(file: &str) -> Result<Self> {
-        let lines: Vec<_> = file.split_inclusive('\n').collect();
+        let lines: Vec<_> = file.split_inclusive('\n').skip_while(|line| line.trim().is_empty()).collect();
         let mut fences = (0..lines.len()).filter(|at| lines[*at].trim_end() == FENCE.trim_end());
         let (front, body) = match (fences.next(), fences.next()) {
             (Some(0), Some(end)) => {
-                let front: Option<Front> =
-                    serde_norway::from_str(&lines[..end].concat()).context("Its front matter cannot be read")?;
+                let yaml: String = lines[..end].iter().copied().map(with_small_name).collect();
+                let front: Option<Front> = serde_norway::from_str(&yaml).context("Its front matter cannot be read")?;
                 (front.unwrap_or_default(), &lines[end + 1..])
             }
             _ => (Front::default(), &lines[..]),
@@ -114,6 +114,14 @@ fn plain(file: &str) -> String {
         .map(|line| line.trim_end_matches('\r'))
         .collect::<Vec<_>>()
         .join("\n")
+        .replace('\r', "\n")
+}
+
+/// A line of front matter, with `Title:` as `title:`.
+fn with_small_name(line: &str) -> String {
+    let end = line.find(|c: char| !c.is_ascii_alphabetic() && c != '_').filter(|end| line[*end..].starts_with(':'));
+    let (name, rest) = line.split_at(end.unwrap_or(0));
+    name.to_lowercase() + rest
 }
 
 /// A letter first, so that YAML never takes it for a number.
@@ -191,6 +199,8 @@ mod tests {
             let file = page.render(&["- [a](a.md)".to_owned()]).unwrap();
             let saved = plain(&format!("\u{feff}{}", file.replace('\n', "\r\n")));
             assert!(is_as_written(&saved) && Page::parse(&saved).unwrap() == page, "{file}");
+            let sloppy = format!(" \n{}", file.replacen("title:", "Title:", 1)).replace('\n', "\r");
+            assert!(Page::parse(&plain(&sloppy)).unwrap() == page, "{sloppy}");
             assert!(!is_as_written(&(saved + "More.")));
         }
         assert_eq!(escape(r"<b> \[x]"), r"\<b> \\\[x]");

@@ -225,5 +225,6 @@ mod tests {
                 page.lines.iter().map(|line| line.to_string().strip_prefix(BAR).unwrap().to_owned()).collect();
             assert_eq!(joined, out::spelled_out(text));
         }
+        assert_eq!(Line::from(visible("ｶﾞ", Style::new())).width(), 3);
     }
 }
