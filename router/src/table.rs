@@ -81,6 +81,9 @@ impl Table {
         }
         if !update.cells.is_empty() {
             self.listed.clear();
+            // A cell that was removed can come back with its key, and none of its failovers.
+            let removed = self.slots.iter_mut().filter(|(name, _)| update.cells.iter().all(|cell| cell.name != **name));
+            removed.for_each(|(_, slot)| slot.generation = 0);
         }
         for cell in update.cells {
             let new = Slot { index: self.cells.len() as u32, signer: cell.signer, generation: 0 };
@@ -147,6 +150,7 @@ mod tests {
             (2, old, 1, "http://standby", "http://standby"),
             (3, old, 0, "http://lost", "http://standby"),
             (4, new, 0, "http://namesake", "http://namesake"),
+            (5, new, 1, "http://standby", "http://standby"),
         ] {
             let cells =
                 vec![CellRoute { name: "latest".parse().unwrap(), signer, generation, urls: vec![url.to_owned()] }];
@@ -154,5 +158,11 @@ mod tests {
             assert_eq!(urls(&table), [routed]);
             assert_eq!(Vec::from_iter(table.cells().iter().map(|cell| cell.urls())), [[routed]]);
         }
+        for (version, cell) in [(6, "other"), (7, "latest")] {
+            let mut update = update(version, cell);
+            update.cells[0].signer = new;
+            table.apply(table.position, update);
+        }
+        assert_eq!(urls(&table), ["http://latest"]);
     }
 }

@@ -65,7 +65,7 @@ pub struct Extractor {
 
 impl Extractor {
     /// Changes whenever some file would give another text.
-    pub const NAME: &str = "oml-extract 1";
+    pub const NAME: &str = "oml-extract 2";
 
     /// `program extract ARGS...` must call [`child_main`].
     pub fn new(program: PathBuf) -> Self {

@@ -47,7 +47,8 @@ pub async fn start(
             lakewriter.writer()
         )?;
         let ((public, url), (internal, internal_url)) = (free_port().await?, free_port().await?);
-        services.tasks.spawn(indexer.beside(&server).run(services.shutdown.clone()));
+        let indexer = if args.model.embedder_url.is_none() { indexer.beside(&server) } else { indexer };
+        services.tasks.spawn(indexer.run(services.shutdown.clone()));
         services.tasks.spawn(server.serve(public, internal, services.shutdown.clone()));
         if !args.no_lakewriter {
             services.tasks.spawn(feed_lake(writer, services.shutdown.clone()));

@@ -8,7 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::files::home;
-use crate::private::{read_json, write_json};
+use crate::{
+    connect::contexts::Contexts,
+    private::{read_json, write_json},
+};
 
 const FILE: &str = "dev.json";
 /// Names the folder of the `oml dev` that was started last.
@@ -49,10 +52,15 @@ pub struct Cell {
 }
 
 impl Manifest {
-    /// `$OML_DIR`, or else the folder of the `oml dev` that this user started last, or would start.
+    /// `$OML_DIR`, or else the folder of the `oml dev` that this repository's agents use, that this user started last, or
+    /// would start.
     pub fn folder() -> anyhow::Result<Option<PathBuf>> {
         if let Some(folder) = std::env::var_os("OML_DIR") {
             return Ok(Some(folder.into()));
+        }
+        let agents = Contexts::load()?.of_repository().and_then(|(_, context)| context.dev.clone());
+        if let Some(folder) = agents.filter(|folder| folder.exists()) {
+            return Ok(Some(folder));
         }
         let Ok(home) = home() else { return Ok(None) };
         let last = read_json::<PathBuf>(&home.join(LAST))?.filter(|folder| folder.exists());

@@ -157,6 +157,7 @@ impl Part {
                 self.cells += 1;
                 prose.cell();
             }
+            "gridSpan" => attribute(element, "val").into_iter().for_each(|columns| prose.span(&columns)),
             "p" => prose.gap(self.paragraph_gap()),
             "tab" | "ptab" | "pt" => prose.gap(Gap::Cell),
             "br" | "cr" => prose.gap(Gap::Line),
@@ -203,7 +204,7 @@ impl Part {
 
     /// A table's row stays on one line.
     fn paragraph_gap(&self) -> Gap {
-        if self.cells > 0 { Gap::Cell } else { Gap::Paragraph }
+        if self.cells > 0 { Gap::Space } else { Gap::Paragraph }
     }
 }
 

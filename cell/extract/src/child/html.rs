@@ -48,6 +48,7 @@ impl<E: Emitter> ForwardingEmitter for Closing<E> {
 struct Page {
     in_code: bool,
     in_input: bool,
+    in_colspan: bool,
     in_shown_attribute: bool,
     preformatted: usize,
 }
@@ -78,7 +79,9 @@ impl Page {
                 self.preformatted = self.preformatted.saturating_sub(usize::from(keeps_spaces(name)));
                 prose.gap(gap_around(name));
             }
+            CallbackEvent::AttributeValue { value } if self.in_colspan => prose.span(&String::from_utf8_lossy(value)),
             CallbackEvent::AttributeName { name } => {
+                self.in_colspan = name == b"colspan";
                 self.in_shown_attribute = matches!(name, b"alt" | b"title" | b"placeholder" | b"label" | b"aria-label")
                     || (self.in_input && name == b"value");
             }
@@ -86,7 +89,7 @@ impl Page {
                 prose.aside(&String::from_utf8_lossy(value));
                 prose.end_aside();
             }
-            CallbackEvent::Comment { value } => {
+            CallbackEvent::Comment { value } if !is_markup(value) => {
                 prose.aside(String::from_utf8_lossy(value).trim());
                 prose.end_aside();
             }
@@ -103,6 +106,12 @@ impl Page {
         }
         Ok(())
     }
+}
+
+/// An XML declaration, or the mark around what only some browsers show, which the tokenizer takes for comments.
+fn is_markup(comment: &[u8]) -> bool {
+    let is_condition = comment.starts_with(b"[if ") && !comment.contains(&b'>') || comment == b"[endif]";
+    comment.len() < 80 && (is_condition || comment.starts_with(b"?xml version="))
 }
 
 fn heading(element: &[u8]) -> Option<usize> {

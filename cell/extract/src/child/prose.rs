@@ -12,6 +12,9 @@ pub enum Gap {
     Paragraph,
 }
 
+/// Word's limit.
+const WIDEST: usize = 63;
+
 pub struct Prose<'a> {
     output: &'a mut dyn Write,
     /// `None` until there is some text.
@@ -21,11 +24,13 @@ pub struct Prose<'a> {
     heading: usize,
     /// How many columns further the next text stands. `None` before a row's first cell.
     columns: Option<usize>,
+    /// How many columns the current cell takes.
+    span: usize,
 }
 
 impl<'a> Prose<'a> {
     pub fn new(output: &'a mut dyn Write) -> Self {
-        Self { output, gap: None, aside: String::new(), heading: 0, columns: None }
+        Self { output, gap: None, aside: String::new(), heading: 0, columns: None, span: 1 }
     }
 
     pub fn text(&mut self, text: &str) -> io::Result<()> {
@@ -64,7 +69,13 @@ impl<'a> Prose<'a> {
 
     /// Begins a cell. An empty one keeps its place, so that no value moves under another heading.
     pub fn cell(&mut self) {
-        self.columns = Some(self.columns.map_or(0, |columns| columns + 1));
+        self.columns = Some(self.columns.map_or(0, |columns| columns + self.span));
+        self.span = 1;
+    }
+
+    /// Says how many columns the current cell takes.
+    pub fn span(&mut self, columns: &str) {
+        self.span = columns.trim().parse().map_or(1, |columns: usize| columns.clamp(1, WIDEST));
     }
 
     pub fn gap(&mut self, gap: Gap) {

@@ -55,10 +55,12 @@ async fn a_table_keeps_its_rows_and_a_text_box_is_read_once() {
         row("Day", "Hours"),
         row("Mon", "9"),
         row("", "10"),
-        row("Sun", ""),
+        row("Sun", "")
+            .replacen("<w:tc>", &format!("<w:tc><w:tcPr><w:gridSpan w:val='2'/></w:tcPr>{}", paragraph("Sat")), 1)
+            .replace(&paragraph(""), &paragraph("0")),
         paragraph("End"),
     );
-    assert_eq!(text_of(DOCX, document(&body)).await, "Day\tHours\nMon\t9\n\t10\nSun\n\nBoxed\n\nEnd");
+    assert_eq!(text_of(DOCX, document(&body)).await, "Day\tHours\nMon\t9\n\t10\nSat Sun\t\t0\n\nBoxed\n\nEnd");
 }
 
 #[tokio::test]

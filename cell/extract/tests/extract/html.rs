@@ -40,15 +40,16 @@ async fn headings_are_marked() {
 
 #[tokio::test]
 async fn an_empty_cell_keeps_its_column() {
-    let page = "<table><tr><th>Role<th>Read<th>Delete<tr><td>Intern<td><td>yes<tr><td><td>yes<td></table>End";
-    assert_eq!(text_of("text/html", page).await, "Role\tRead\tDelete\nIntern\t\tyes\n\tyes\n\nEnd");
+    let page = "<table><tr><th>Role<th>Read<th>Delete<tr><td>Intern<td><td>yes<tr><td><td>yes<td><tr><td colspan=2>Guest<td>no</table>End";
+    assert_eq!(text_of("text/html", page).await, "Role\tRead\tDelete\nIntern\t\tyes\n\tyes\nGuest\t\tno\n\nEnd");
 }
 
 #[tokio::test]
 async fn an_element_that_closes_itself_hides_nothing() {
     for tag in ["<script src='a.js'/>", "<svg><style/></svg>", "<svg><title/></svg>", "<iframe/>"] {
         assert_eq!(
-            text_of("text/html", format!("<p>One{tag}<p>Two<script>go()</script>")).await,
+            text_of("text/html", format!("<?xml version='1.0'?><![if !x]><p>One{tag}<p>Two<script>go()</script>"))
+                .await,
             "One\n\nTwo",
             "{tag}"
         );

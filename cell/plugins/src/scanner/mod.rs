@@ -23,7 +23,7 @@ pub struct RuleScanner;
 impl Scanner for RuleScanner {
     /// The number changes whenever some text would get another result.
     fn name(&self) -> &str {
-        "oml-rules 1"
+        "oml-rules 2"
     }
 
     /// The first match of each rule, in the order of the text. Takes linear time.

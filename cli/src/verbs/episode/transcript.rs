@@ -1,7 +1,7 @@
 //! The turns of a transcript: chat messages as JSON, lines that name their speakers, or else one summary.
 
 use anyhow::{Context, Result, ensure};
-use oml_domain::{limits, text};
+use oml_domain::{claim, limits, text};
 use serde_json::Value;
 
 /// Each is short enough to be a claim.
@@ -11,6 +11,7 @@ pub fn turns(input: &str) -> Result<Vec<String>> {
     let is_json = json.trim_start_matches(|c: char| c.is_whitespace() || c == '[').starts_with('{');
     let mut turns = Vec::new();
     for turn in if is_json { messages(json)? } else { spoken(&input) } {
+        let turn = claim::nfc(turn);
         let mut rest = turn.trim();
         while !rest.is_empty() {
             let head = &rest[..rest.floor_char_boundary(limits::TEXT.most)];
@@ -51,10 +52,12 @@ fn messages(input: &str) -> Result<Vec<String>> {
 
 /// The message in a line of Claude Code's or Codex's log. Their other lines can hold copies of what a model was sent.
 fn unwrapped(line: &Value) -> Option<&Value> {
-    let Some(message) = line.get("message").or(line.get("payload")) else { return Some(line) };
+    let Some(message) = line.get("message").or(line.get("payload")).filter(|_| line.get("role").is_none()) else {
+        return Some(line);
+    };
     line["type"]
         .as_str()
-        .is_none_or(|sort| ["user", "assistant", "message", "response_item"].contains(&sort))
+        .is_none_or(|sort| ["user", "human", "assistant", "ai", "message", "response_item"].contains(&sort))
         .then_some(message)
 }
 

@@ -50,5 +50,6 @@ async fn claim(client: &Client, name: &str, page: Page, workarea: &Option<Name>)
     };
     let Front { kind, title, subject, tags, entities, valid_from, valid_until, id: _ } = page.front;
     let (kind, tags, entities) = (kind.or(base.kind.clone()), tags.unwrap_or_default(), entities.unwrap_or_default());
+    let subject = subject.or(base.subject.clone());
     Ok(Some(NewMemory { text: page.text, kind, title, subject, tags, entities, valid_from, valid_until, ..base }))
 }

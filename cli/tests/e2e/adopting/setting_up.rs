@@ -80,6 +80,9 @@ async fn a_repository_stays_with_its_workarea_and_its_own_oml_dev() {
     shell.write("other/dev.json", &shell.read("dev.json").replace(&world().manifest.url, &other.url()));
     let whoami = shell.sh("", "OML_DIR=other oml whoami --context team-agent", "");
     assert!(whoami.out.contains(&world().manifest.url), "{}", whoami.err);
+    shell.write(".local/share/oml/last-dev.json", &json!(shell.home.path().join("other")).to_string());
+    let reviewer = shell.sh("shop", "unset OML_DIR; oml whoami --as dreamer", "");
+    assert!(reviewer.out.contains(&world().manifest.url), "{}", reviewer.err);
 }
 
 #[tokio::test]
