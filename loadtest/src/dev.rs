@@ -18,6 +18,7 @@ pub struct Dev {
     database_url: String,
     pub lakewriter_url: String,
     pub lake: String,
+    pub control_key: String,
 }
 
 impl Dev {
@@ -39,6 +40,7 @@ impl Dev {
             url: url.to_owned(),
             lakewriter_url,
             lake,
+            control_key: field("/control_key")?.to_owned(),
             operator: Client::new(url, field("/keys/operator")?)?,
             database_url,
         })

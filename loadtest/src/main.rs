@@ -10,6 +10,7 @@ mod process;
 mod routing;
 mod scale;
 mod scenarios;
+mod server;
 mod tenant;
 mod timing;
 mod wide;
@@ -49,8 +50,13 @@ enum Scenario {
     },
     /// Serves from a queue of 100 and of all the memories, and then approves them all
     Review(Load),
-    /// Recalls, writes and reviews together
+    /// Recalls, writes and reviews together, on a server of its own
     Mixed {
+        /// The `oml-server` program
+        program: PathBuf,
+        /// The folder with its embedding model
+        #[arg(long, env = "OML_MODEL_DIR")]
+        model_dir: PathBuf,
         #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u16).range(1..=3600))]
         seconds: u16,
         #[command(flatten)]
@@ -132,7 +138,11 @@ impl Scenario {
             Subjects(_) => scale::subjects(dev, corpus, memories.max(1000)).await,
             Neighbours { tenants, .. } => neighbours::run(dev, seed, *tenants).await,
             Review(_) => scenarios::review(&Tenant::create(&dev.operator).await?, corpus, memories).await,
-            Mixed { seconds, .. } => scenarios::mixed(&load.tenant(dev, corpus).await?, seed, (*seconds).into()).await,
+            Mixed { program, model_dir, seconds, .. } => {
+                let server = server::take_over(dev, &load.dir, program, model_dir).await?;
+                scenarios::mixed(&load.tenant(dev, corpus).await?, seed, (*seconds).into()).await?;
+                process::report_peak_memory("memory of the server, at its peak", &server)
+            }
             Wide { program, .. } => wide::run(dev, &program.canonicalize()?, corpus).await,
             Erasure(_) => scenarios::erasure(&load.tenant(dev, corpus).await?, corpus, load.memories.into()).await,
             Move(_) => moving::run(&dev.operator, &load.tenant(dev, corpus).await?, seed).await,
