@@ -281,6 +281,18 @@ create index on labels (fingerprint);
 create index on labels (subject) where subject <> 0;
 create index on labels (chain) where chain is not null;
 
+-- How many claims await review. Counting `memories` would walk the dead rows of all that was reviewed since a vacuum.
+create table tallies (
+  tenant uuid not null,
+  -- 0 for none, and -1 for the sum over all others.
+  subject bigint not null,
+  author uuid not null,
+  workarea text collate "C" not null,
+  fence bigint not null,
+  held bigint not null,
+  primary key (tenant, subject, author, workarea, fence)
+) with (fillfactor = 50);
+
 -- Servers search in memory, and follow these tables by version. Whoever changes one of them first raises the version
 -- here, so versions commit in order. A rebuild or a move makes a new row, and so a new era.
 create table editions (
@@ -385,8 +397,8 @@ grant insert on vector_spaces to oml_server, oml_indexer;
 grant select, insert on tenants, journal, outbox, reads to oml_server;
 grant select, insert, update on heads, names, asides to oml_server;
 grant select, insert, update, delete on
-  directory, memories, descents, edges, citations, proposals, erasures, labels, editions, documents, departures, passages,
-  tenant_keys, contents, notes, files, extracts, serves, replays
+  directory, memories, descents, edges, citations, proposals, erasures, labels, tallies, editions, documents, departures,
+  passages, tenant_keys, contents, notes, files, extracts, serves, replays
   to oml_server;
 
 grant select on tenant_keys, contents, extracts, citations, editions, passages to oml_indexer;

@@ -38,6 +38,7 @@ pub mod scan;
 mod scope;
 pub mod simulation;
 mod state;
+pub mod tally;
 pub mod tenure;
 pub mod text;
 mod time;

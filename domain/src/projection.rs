@@ -194,12 +194,14 @@ impl State {
     }
 
     fn project_memories(&mut self, entry: &Entry) -> Option<()> {
+        let ids = entry.event.memories();
+        ids.iter().for_each(|id| self.note_pile(*id));
         if let Event::Held { memory: id, workarea, origin } = &entry.event {
             self.memory(*id).is_none().then_some(())?;
             let fence = origin.simulation.map_or(Some(Fence::REAL), |id| Some(self.directory.simulation(id)?.fence))?;
             self.load(Memory::new(*id, workarea.clone(), fence, Clone::clone(origin), entry.moment()), None);
         }
-        for id in entry.event.memories() {
+        for id in ids {
             let memory = self.memories.get_mut(&id)?;
             self.changes.memories.entry(id).or_insert_with(|| memory.shelf());
             memory.apply(entry)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
     Directory, ErasureId, FileId, Fingerprint, Labels, Listing, Memory, MemoryId, MemoryState, ProposalId, Seq, Shelf,
-    erasure::Erasure, proposal::Proposal,
+    erasure::Erasure, proposal::Proposal, tally::Pile,
 };
 
 /// The directory, and whichever other records a decision needs. What is loaded twice stays as it is, since it may have
@@ -16,6 +16,8 @@ pub struct State {
     pub(crate) proposals: HashMap<ProposalId, Proposal>,
     pub(crate) erasures: HashMap<ErasureId, Erasure>,
     pub(crate) changes: Changes,
+    /// The pile that each changed memory was in.
+    pub(crate) piled: HashMap<MemoryId, Option<Pile>>,
     labels: HashMap<MemoryId, Labels>,
     /// By fingerprint and by chain.
     labelled: HashMap<Fingerprint, BTreeSet<MemoryId>>,
@@ -32,6 +34,8 @@ pub struct Changes {
     pub memories: BTreeMap<MemoryId, Option<Shelf>>,
     pub proposals: BTreeSet<ProposalId>,
     pub erasures: BTreeSet<ErasureId>,
+    /// By how much piles have grown.
+    pub growth: Vec<(Pile, i64)>,
 }
 
 impl State {
@@ -96,7 +100,7 @@ impl State {
             return;
         }
         if let Some(labels) = labels {
-            self.label(memory.id, labels);
+            self.load_labels(memory.id, labels);
         }
         for parent in memory.parents() {
             self.children.entry(parent).or_default().insert(memory.id);
@@ -117,6 +121,11 @@ impl State {
 
     /// Gives a new memory its labels, which no event carries.
     pub fn label(&mut self, id: MemoryId, labels: Labels) {
+        self.note_pile(id);
+        self.load_labels(id, labels);
+    }
+
+    fn load_labels(&mut self, id: MemoryId, labels: Labels) {
         for label in labels.chain.into_iter().chain([labels.fingerprint]) {
             self.labelled.entry(label).or_default().insert(id);
         }
@@ -124,6 +133,6 @@ impl State {
     }
 
     pub fn take_changes(&mut self) -> Changes {
-        std::mem::take(&mut self.changes)
+        Changes { growth: self.take_growth(), ..std::mem::take(&mut self.changes) }
     }
 }

@@ -28,7 +28,8 @@ impl Conn {
     /// Statements that can run in any order.
     pub fn statements<'a>(&self, head: &'a Head, batch: &'a Batch) -> Result<Vec<Sql<'a>>> {
         let projections = self.projections(batch)?.into_iter();
-        Ok(projections.chain(self.side_state(batch)).chain([self.append(head, batch)]).flatten().collect())
+        let rest = [self.change_tallies(batch), self.append(head, batch)];
+        Ok(projections.chain(self.side_state(batch)).chain(rest).flatten().collect())
     }
 
     /// A statement that inserts a row for each item, if there are any.

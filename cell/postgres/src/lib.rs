@@ -23,6 +23,7 @@ mod site;
 mod sql;
 mod store;
 pub mod tables;
+mod tallies;
 mod tenure;
 mod transaction;
 mod vectors;

@@ -10,18 +10,8 @@ use oml_domain::{MemoryState, Name, Permit, ReadScope, Seq, can};
 use crate::{
     connection::Conn,
     rows::{self, With},
-    sql::Sql,
+    tallies,
 };
-
-/// The condition that `m` is in scope, is by the scope's principal, and is not in the search index.
-fn own_unserved<'a>(sql: &mut Sql<'a>, scope: &'a ReadScope, working: bool) -> String {
-    let (author, workareas) = (sql.bind(scope.principal.uuid()), sql.names(&scope.workareas));
-    // `|| ''` keeps the planner off the indexes that start with the workarea.
-    format!(
-        "not m.shelved and m.working = {working} and m.author = {author} and m.workarea || '' = any({workareas}) and {}",
-        sql.memory_within(scope)
-    )
-}
 
 #[async_trait]
 impl Lists for Conn {
@@ -51,7 +41,13 @@ impl Lists for Conn {
         limit: usize,
     ) -> Result<Vec<Row>> {
         let mut sql = self.sql();
-        let (own, states) = (own_unserved(&mut sql, scope, working), sql.each(states, |state| state.as_str()));
+        let (author, workareas) = (sql.bind(scope.principal.uuid()), sql.names(&scope.workareas));
+        // `|| ''` keeps the planner off the indexes that start with the workarea.
+        let own = format!(
+            "not m.shelved and m.working = {working} and m.author = {author} and m.workarea || '' = any({workareas}) and {}",
+            sql.memory_within(scope)
+        );
+        let states = sql.each(states, |state| state.as_str());
         let (before, limit) = (sql.bind(before.unwrap_or(Seq::MAX)), sql.count(limit));
         let from = format!(
             "(select m.* from unnest({states}) s (state), lateral (
@@ -62,19 +58,15 @@ impl Lists for Conn {
     }
 
     async fn own_held(&self, scope: &ReadScope, most: usize) -> Result<u64> {
-        let mut sql = self.sql();
-        let (own, held, most) =
-            (own_unserved(&mut sql, scope, false), sql.bind(MemoryState::Held.as_str()), sql.count(most));
-        let text =
-            format!("select count(*) from (select from memories m where {own} and m.state = {held} limit {most}) m");
-        Ok(rows::count(&self.query_one(sql.text(text)).await?, "count"))
+        self.tally(scope, most).await
     }
 
     async fn backlog(&self, scope: &ReadScope) -> Result<Backlog> {
         let mut sql = self.sql();
-        let (workareas, unembedded) = (sql.names(&scope.workareas), self.unembedded("offset 0"));
+        let (held, workareas) = (tallies::held_in(&mut sql, scope), sql.names(&scope.workareas));
+        let unembedded = self.unembedded("offset 0");
         let text = format!(
-            "select (select count(*) from memories where state = 'held' and not working and workarea = any({workareas}) and tenant = $1) as held,
+            "select ({held}) as held,
                (select count(*) from {unembedded}
                      where (select workarea from documents where doc = p.doc and tenant = $1) = any({workareas})) as index,
                coalesce((select seq from heads where tenant = $1) + 1 - (select min(first_seq) from outbox where tenant = $1), 0) as lake,

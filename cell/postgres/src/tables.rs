@@ -28,6 +28,8 @@ pub enum OnErasure {
     Deleted,
     /// They go when the memory leaves the search index.
     Unshelved,
+    /// They go with the last held claim that they count.
+    Uncounted,
     /// They go with the last memory that cites the file.
     WithLastCiter,
     /// The table holds nothing of any memory's content.
@@ -52,6 +54,7 @@ pub const TABLES: &[(&str, Class, OnErasure)] = &[
     ("proposals", Projection, NoContent),
     ("erasures", Projection, NoContent),
     ("labels", Index, Deleted),
+    ("tallies", Index, Uncounted),
     ("editions", Edition, NoContent),
     ("departures", Edition, NoContent),
     ("documents", Index, Unshelved),

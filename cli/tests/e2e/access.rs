@@ -54,6 +54,8 @@ async fn a_pinned_request_writes_and_reads_one_subject() {
     );
     assert_eq!(ids(&pinned.get("/v1/my-work").await["items"]), [shared.as_str(), &mine]);
     assert_eq!(pinned.search("note", json!({})).await["own_held"], 2);
+    assert_eq!(tenant.writer.search("note", json!({})).await["own_held"], 3);
+    assert_eq!(tenant.admin.get("/v1/status").await["held"], 3);
     tenant
         .publish("Be brief with them.", json!({"kind": "steering", "subject": "zo", "valid_from": "2000-01-01"}))
         .await;

@@ -16,6 +16,7 @@ impl Work {
     pub async fn flush(&mut self) -> Result<()> {
         let (changes, mut batch) = (self.state.take_changes(), std::mem::take(&mut self.batch));
         batch.listings = changes.listings.into_values().collect();
+        batch.growth = changes.growth;
         batch.proposals = changes.proposals.into_iter().filter_map(|id| self.state.proposal(id).cloned()).collect();
         batch.erasures = changes.erasures.into_iter().filter_map(|id| self.state.erasure(id).cloned()).collect();
         if !batch.entries.is_empty() && (!batch.listings.is_empty() || !batch.names.is_empty()) {

@@ -100,7 +100,7 @@ impl Work {
             if let Some(content) = &row.content {
                 let labels =
                     self.keyring.labels(&self.keyring.open(row.memory.id, content)?, &row.memory.origin.envelope)?;
-                self.batch.labels.push((row.memory.id, labels));
+                self.keep_labels(row.memory.id, labels);
             }
         }
         self.flush().await

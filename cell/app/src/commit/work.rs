@@ -240,10 +240,14 @@ impl Work {
     /// A key that was wrapped before a rotation is wrapped again, so nothing is committed under a retired key.
     pub fn keep_content(&mut self, memory: MemoryId, mut content: Content, labels: Labels) -> Result<()> {
         content.wrapped_key = self.keyring.rewrap(Wrapped::DataKey, memory.uuid(), content.wrapped_key)?;
-        self.state.label(memory, labels);
-        self.batch.labels.push((memory, labels));
+        self.keep_labels(memory, labels);
         self.batch.contents.push((memory, content));
         Ok(())
+    }
+
+    pub(super) fn keep_labels(&mut self, memory: MemoryId, labels: Labels) {
+        self.state.label(memory, labels);
+        self.batch.labels.push((memory, labels));
     }
 
     pub fn keep_upload(&mut self, upload: Upload, extract: Option<Vec<u8>>) {

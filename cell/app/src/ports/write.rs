@@ -6,6 +6,7 @@ use oml_domain::{
     erasure::Erasure,
     proposal::Proposal,
     recall::{Card, Place, Terms, Traits},
+    tally::Pile,
 };
 
 use super::{Arrival, Connection, Content, Head, JournalRow, Note, Replay, SealedName, Tenures, Upload, WrappedKeys};
@@ -66,6 +67,8 @@ pub struct Batch {
     pub erasures: Vec<Erasure>,
     pub contents: Vec<(MemoryId, Content)>,
     pub labels: Vec<(MemoryId, Labels)>,
+    /// By how much piles of held claims have grown.
+    pub growth: Vec<(Pile, i64)>,
     pub uploads: Vec<Upload>,
     pub extracts: Vec<(FileId, Vec<u8>)>,
     pub asides: Vec<(Uuid, Vec<u8>)>,
