@@ -1,12 +1,25 @@
 //! A small tenant among many others, and beside a loud one.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 use futures::{StreamExt, TryStreamExt, future::select_all, stream};
 use oml_api::{memories::NewMemory, recall::Recall};
 use oml_domain::{limits, recall::Mode};
 
-use crate::{corpus::Corpus, dev::Dev, scale::recalls, tenant::Tenant, timing::open_loop};
+use crate::{
+    corpus::Corpus,
+    dev::Dev,
+    scale::recalls,
+    tenant::Tenant,
+    timing::{figure, open_loop},
+};
 
 const MEMORIES: usize = 20;
 const RATE: u32 = 100;
@@ -21,17 +34,23 @@ async fn small(dev: &Dev, seed: u64) -> anyhow::Result<(Tenant, Vec<String>)> {
 }
 
 /// Keeps up a load for as long as a measurement lasts, on a thread of its own, so that making it delays no timed call.
+/// The load counts what it gets done.
 async fn beside(
-    load: impl AsyncFnOnce() -> anyhow::Result<Infallible> + Send + 'static,
+    what: &str,
+    load: impl AsyncFnOnce(Arc<AtomicU32>) -> anyhow::Result<Infallible> + Send + 'static,
     measurement: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let (runtime, (_going, over)) = (tokio::runtime::Handle::current(), tokio::sync::oneshot::channel::<()>());
+    let (done, started) = (Arc::new(AtomicU32::new(0)), Instant::now());
+    let counter = done.clone();
     let load = tokio::task::spawn_blocking(move || {
         runtime.block_on(async {
-            tokio::select! { failed = load() => failed.map(drop), _ = over => Ok(()) }
+            tokio::select! { failed = load(counter) => failed.map(drop), _ = over => Ok(()) }
         })
     });
-    tokio::select! { done = measurement => done, failed = load => failed? }
+    tokio::select! { done = measurement => done?, failed = load => failed?? }
+    figure(what, f64::from(done.load(Relaxed)) / started.elapsed().as_secs_f64(), "a second");
+    Ok(())
 }
 
 pub async fn run(dev: &Dev, seed: u64, tenants: u64) -> anyhow::Result<()> {
@@ -43,22 +62,23 @@ pub async fn run(dev: &Dev, seed: u64, tenants: u64) -> anyhow::Result<()> {
 
     let loud = Arc::new(Tenant::create(&dev.operator).await?);
     let (tenant, mut corpus) = (loud.clone(), Corpus::new(seed + 1));
-    let bulk = async move || loop {
+    let bulk = async move |done: Arc<AtomicU32>| loop {
         tenant.write(corpus.claims(4 * limits::BATCH.most)).await?;
-        tenant.review_all().await?;
+        tenant.review_counting(|count| _ = done.fetch_add(count as u32, Relaxed)).await?;
     };
-    beside(bulk, measure("beside a bulk load")).await?;
+    beside("its memories, written and reviewed", bulk, measure("beside a bulk load")).await?;
     dev.make_up_vectors(loud.id).await?;
-    let flood = async move || {
+    let flood = async move |done: Arc<AtomicU32>| {
         let flooder = async |number| -> anyhow::Result<Infallible> {
             let mut corpus = Corpus::new(seed + number);
             loop {
                 loud.recall(corpus.query(), Mode::Hybrid).await?;
+                done.fetch_add(1, Relaxed);
             }
         };
         select_all((0..FLOODERS).map(|number| Box::pin(flooder(number)))).await.0
     };
-    beside(flood, measure("beside a flood of recalls")).await?;
+    beside("its recalls", flood, measure("beside a flood of recalls")).await?;
 
     let all: Vec<_> =
         stream::iter(0..tenants).map(|number| small(dev, seed + number)).buffered(32).try_collect().await?;

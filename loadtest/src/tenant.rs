@@ -75,10 +75,16 @@ impl Tenant {
 
     /// Approves all that is held, and says how many that was.
     pub async fn review_all(&self) -> anyhow::Result<usize> {
+        self.review_counting(drop).await
+    }
+
+    /// The same, and tells `progress` the size of each batch.
+    pub async fn review_counting(&self, progress: impl Fn(usize)) -> anyhow::Result<usize> {
         let reviewer = async |_| {
             let mut reviewed = 0;
             while let more @ 1.. = self.review(limits::SERVES.most).await? {
                 reviewed += more;
+                progress(more);
             }
             anyhow::Ok(reviewed)
         };

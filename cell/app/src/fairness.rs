@@ -1,9 +1,11 @@
-//! Keeps a loud tenant to half of a server's cores for as long as another is using it too.
+//! Keeps a loud tenant to a quarter of a server's cores for as long as a much quieter one is using it too.
 //!
-//! A tenant that has the server to itself is never held back, and neither is a short burst.
+//! A tenant that has the server to itself is never held back, and neither is a short burst or the quietest tenant,
+//! however slow the others have made its requests.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    collections::BTreeSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -12,16 +14,18 @@ use oml_domain::{Code, Refusal, TenantId};
 use thread_priority::{ThreadPriority, ThreadPriorityValue, set_current_thread_priority};
 use tokio::{
     sync::{Semaphore, oneshot},
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
-/// A tenant is loud once its requests have taken this much longer than its share allows.
-const BURST: Duration = Duration::from_secs(1);
-/// Of its turns. Below 1, so that a tenant that keeps them all busy stays loud.
-const SHARE: f64 = 0.8;
-/// A request that takes longer is mostly waiting, as for a slow upload, and neither costs nor holds a turn beyond this.
+/// The time constant of the mean of a tenant's demand.
+const SMOOTHING: Duration = Duration::from_millis(100);
+/// A tenant is loud when its demand is this many times its turns.
+const LOUD: f64 = 1.5;
+/// It gives way only to one with less than this share of its own demand.
+const QUIETER: f64 = 0.5;
+/// A request that takes longer is mostly waiting, as for a slow upload, and neither counts nor holds a turn beyond this.
 const LONGEST_TURN: Duration = Duration::from_millis(500);
-/// How long after a tenant's request room is kept for its next.
+/// How long room is kept for a quiet tenant's next request, and how long one that was held back still counts as loud.
 const COURTESY: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
@@ -32,66 +36,141 @@ pub fn give_way() {
         ThreadPriorityValue::try_from(23).map(|low| set_current_thread_priority(ThreadPriority::Crossplatform(low)));
 }
 
+/// When a request stops counting at the latest, and a number that tells it from others.
+type Ticket = (Instant, u64);
+
+/// How many requests a tenant has lately had under way or waiting.
+struct Demand {
+    mean: f64,
+    at: Instant,
+    open: BTreeSet<Ticket>,
+    issued: u64,
+    loud_until: Instant,
+}
+
+impl Demand {
+    fn advance(&mut self, now: Instant) {
+        loop {
+            let lapsed = self.open.first().map(|(end, _)| *end).filter(|end| *end <= now);
+            let (until, count) = (lapsed.unwrap_or(now).max(self.at), self.open.len() as f64);
+            self.mean = count + (self.mean - count) * (-(until - self.at).div_duration_f64(SMOOTHING)).exp();
+            self.at = until;
+            if lapsed.and_then(|_| self.open.pop_first()).is_none() {
+                return;
+            }
+        }
+    }
+
+    fn count_for(&mut self, longest: Duration) -> Ticket {
+        self.issued += 1;
+        let ticket = (self.at + longest, self.issued);
+        self.open.insert(ticket);
+        ticket
+    }
+}
+
 struct Account {
     turns: Arc<Semaphore>,
-    /// When its share will have paid for the time that its requests have taken.
-    paid_at: Mutex<Instant>,
+    demand: Mutex<Demand>,
+}
+
+impl Account {
+    fn new(turns: usize) -> Self {
+        let demand =
+            Demand { mean: 0.0, at: Instant::now(), open: BTreeSet::new(), issued: 0, loud_until: Instant::now() };
+        Self { turns: Semaphore::new(turns).into(), demand: demand.into() }
+    }
+
+    /// As it is now.
+    fn demand(&self) -> MutexGuard<'_, Demand> {
+        let mut demand = self.demand.lock().unwrap_or_else(PoisonError::into_inner);
+        demand.advance(Instant::now());
+        demand
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Seen {
+    tenant: TenantId,
+    demand: f64,
+    at: Instant,
 }
 
 pub struct Fairness {
     accounts: Cache<TenantId, Arc<Account>>,
     turns: usize,
-    /// The last two tenants, and when each was seen. One of them is another than the one that asks.
-    latest: Mutex<[Option<(TenantId, Instant)>; 2]>,
+    quietest: Mutex<Option<Seen>>,
 }
 
 /// Held for as long as a request is served.
 pub struct Turn {
     account: Arc<Account>,
-    started: Instant,
-    turns: usize,
-    _ends: Option<oneshot::Sender<()>>,
+    ticket: Ticket,
+    ends: Option<oneshot::Sender<()>>,
 }
 
 impl Fairness {
     pub fn new(cores: usize) -> Self {
         let accounts = Cache::builder().time_to_idle(LONGEST_WAIT * 3).build();
-        Self { accounts, turns: cores.div_ceil(2), latest: Mutex::default() }
+        Self { accounts, turns: cores.div_ceil(2), quietest: Mutex::default() }
     }
 
     pub async fn turn(&self, tenant: TenantId) -> Result<Turn, Refusal> {
-        let new = || Arc::new(Account { turns: Semaphore::new(self.turns).into(), paid_at: Instant::now().into() });
-        let (account, mut ends) = (self.accounts.get_with(tenant, new), None);
-        if self.must_wait(tenant, &account) {
-            let turn = timeout(LONGEST_WAIT, account.turns.clone().acquire_owned()).await;
-            let turn = turn.map_err(|_| {
-                Refusal::new(
-                    Code::RateLimited,
-                    "This tenant is using more than its share. Send fewer requests at once.",
-                )
-            })?;
-            let (sender, ended) = oneshot::channel();
-            tokio::spawn(async move { drop((timeout(LONGEST_TURN, ended).await, turn)) });
-            ends = Some(sender);
-        }
-        Ok(Turn { account, started: Instant::now(), turns: self.turns, _ends: ends })
+        let account = self.accounts.get_with(tenant, || Account::new(self.turns).into());
+        let (must_wait, ticket) = {
+            let mut demand = account.demand();
+            let is_outdoing = self.outdoes_another(Seen { tenant, demand: demand.mean, at: demand.at });
+            if is_outdoing && demand.mean > LOUD * self.turns as f64 {
+                demand.loud_until = demand.at + COURTESY;
+            }
+            let must_wait = is_outdoing && demand.at < demand.loud_until;
+            (must_wait, demand.count_for(if must_wait { LONGEST_WAIT } else { LONGEST_TURN }))
+        };
+        let turn = Turn { account, ticket, ends: None };
+        if must_wait { turn.wait().await } else { Ok(turn) }
     }
 
-    /// The other tenant may look loud too, if only because this one has made its requests slow.
-    fn must_wait(&self, tenant: TenantId, account: &Account) -> bool {
-        let (now, mut latest) = (Instant::now(), self.latest.lock().unwrap_or_else(PoisonError::into_inner));
-        let other = latest.iter().flatten().find(|(other, _)| *other != tenant).copied();
-        *latest = [Some((tenant, now)), other];
-        other.is_some_and(|(_, seen)| now < seen + COURTESY)
-            && *account.paid_at.lock().unwrap_or_else(PoisonError::into_inner) > now + BURST
+    fn outdoes_another(&self, own: Seen) -> bool {
+        let mut quietest = self.quietest.lock().unwrap_or_else(PoisonError::into_inner);
+        let other = quietest
+            .filter(|other| other.tenant != own.tenant && own.at < other.at + COURTESY && other.demand < own.demand);
+        *quietest = other.or(Some(own));
+        other.is_some_and(|other| other.demand < QUIETER * own.demand)
+    }
+}
+
+impl Turn {
+    /// Whether others of its tenant's requests wait for its end.
+    pub fn is_scarce(&self) -> bool {
+        self.ends.is_some()
+    }
+
+    async fn wait(mut self) -> Result<Self, Refusal> {
+        let detail = "This tenant is using more than its share. Send fewer requests at once.";
+        let permit = timeout(LONGEST_WAIT, self.account.turns.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| Refusal::new(Code::RateLimited, detail))?;
+        let (sender, ended) = oneshot::channel();
+        let began = Instant::now();
+        tokio::spawn(async move {
+            // A rest as long as the turn. A request leaves work for other processes, and a flush to disk is several
+            // times slower while no core is idle.
+            if timeout(LONGEST_TURN, ended).await.is_ok() {
+                sleep(began.elapsed()).await;
+            }
+            drop(permit);
+        });
+        self.ends = Some(sender);
+        let mut demand = self.account.demand();
+        demand.open.remove(&self.ticket);
+        self.ticket = demand.count_for(LONGEST_TURN);
+        drop(demand);
+        Ok(self)
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        let (now, mut paid_at) = (Instant::now(), self.account.paid_at.lock().unwrap_or_else(PoisonError::into_inner));
-        let cost = (now - self.started).min(LONGEST_TURN).div_f64(SHARE * self.turns as f64);
-        *paid_at = (now.max(*paid_at) + cost).min(now + 2 * BURST);
+        self.account.demand().open.remove(&self.ticket);
     }
 }
 
@@ -102,15 +181,58 @@ mod tests {
 
     use super::*;
 
+    fn tenants() -> [TenantId; 3] {
+        [1, 2, 3].map(|number| Uuid::from_u128(number).into())
+    }
+
+    /// Gives a tenant so many requests under way for so long, up to now.
+    fn keep_busy(fairness: &Fairness, tenant: TenantId, requests: usize, time: Duration) {
+        let account = fairness.accounts.get_with(tenant, || Account::new(fairness.turns).into());
+        let mut demand = account.demand();
+        let now = demand.at;
+        demand.at -= time;
+        (0..requests).for_each(|_| _ = demand.count_for(time.min(LONGEST_TURN)));
+        demand.advance(now);
+    }
+
+    /// How many of four requests are served without waiting.
+    fn at_once(fairness: &Fairness, tenant: TenantId) -> usize {
+        Vec::from_iter((0..4).filter_map(|_| fairness.turn(tenant).now_or_never()?.ok())).len()
+    }
+
     #[tokio::test]
-    async fn only_a_loud_tenant_waits_and_only_beside_another() {
-        let (fairness, [loud, quiet]) = (Fairness::new(2), [1, 2].map(|n| TenantId::from(Uuid::from_u128(n))));
-        let at_once = |tenant| Vec::from_iter((0..4).filter_map(|_| fairness.turn(tenant).now_or_never()?.ok()));
-        for mut turn in at_once(loud) {
-            turn.started -= LONGEST_TURN;
-        }
-        assert_eq!(at_once(loud).len(), 4);
-        assert_eq!((at_once(quiet).len(), at_once(loud).len()), (4, 1));
-        assert!(fairness.turn(loud).await.is_ok());
+    async fn a_loud_tenant_waits_only_beside_a_much_quieter_one() {
+        let (fairness, [loud, as_loud, quiet]) = (Fairness::new(2), tenants());
+        keep_busy(&fairness, loud, 64, LONGEST_TURN);
+        assert_eq!(at_once(&fairness, loud), 4);
+        keep_busy(&fairness, as_loud, 60, LONGEST_TURN);
+        assert_eq!([as_loud, loud].map(|tenant| at_once(&fairness, tenant)), [4, 4]);
+        assert_eq!([quiet, loud, as_loud].map(|tenant| at_once(&fairness, tenant)), [4, 1, 1]);
+        assert!(fairness.turn(loud).await.unwrap().is_scarce());
+    }
+
+    #[tokio::test]
+    async fn a_tenant_that_a_flood_has_slowed_is_not_held_back_as_well() {
+        let (fairness, [loud, slowed, _]) = (Fairness::new(2), tenants());
+        keep_busy(&fairness, loud, 64, LONGEST_TURN);
+        keep_busy(&fairness, slowed, 5, LONGEST_TURN);
+        assert_eq!([loud, slowed, loud].map(|tenant| at_once(&fairness, tenant)), [4, 4, 1]);
+    }
+
+    #[tokio::test]
+    async fn a_pause_between_batches_does_not_end_the_hold() {
+        let (fairness, [loud, quiet, _]) = (Fairness::new(2), tenants());
+        keep_busy(&fairness, loud, 2, LONGEST_TURN);
+        assert_eq!([quiet, loud].map(|tenant| at_once(&fairness, tenant)), [4, 1]);
+        keep_busy(&fairness, loud, 0, SMOOTHING);
+        assert!(fairness.turn(loud).await.unwrap().is_scarce());
+    }
+
+    #[tokio::test]
+    async fn a_short_burst_and_slow_uploads_make_no_tenant_loud() {
+        let (fairness, [bursting, uploading, quiet]) = (Fairness::new(2), tenants());
+        keep_busy(&fairness, bursting, 8, Duration::from_millis(10));
+        keep_busy(&fairness, uploading, 8, Duration::from_secs(2));
+        assert_eq!([quiet, bursting, uploading].map(|tenant| at_once(&fairness, tenant)), [4, 4, 4]);
     }
 }

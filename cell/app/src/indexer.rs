@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::{OptionFuture, try_join_all};
+use futures::future::try_join_all;
 use oml_domain::{
     TenantId,
     recall::{self, Place, Spot},
@@ -15,13 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Cell, Error, Result,
-    fairness::{Fairness, give_way},
+    fairness::{Fairness, Turn, give_way},
     keys::Keyrings,
     ports::{Embedder, Kms, VectorStore},
 };
 
 /// How many passages each thread embeds before the next tenant has its turn.
 const TURN: usize = 32;
+/// How many are embedded, by one thread, while the tenant's own requests wait for the turn to end.
+const SCARCE_TURN: usize = 8;
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 
 pub struct Indexer {
@@ -85,8 +87,21 @@ impl Indexer {
         Ok(embedded)
     }
 
+    /// One of the tenant's turns on the server for each thread, or as far as the first that is scarce.
+    async fn cores(&self, tenant: TenantId) -> Result<Vec<Turn>> {
+        let mut turns = Vec::new();
+        while let Some(fairness) = self.fairness.as_ref().filter(|_| turns.len() < self.threads)
+            && !turns.iter().any(Turn::is_scarce)
+        {
+            turns.push(fairness.turn(tenant).await?);
+        }
+        Ok(turns)
+    }
+
     async fn turn(&self, tenant: TenantId) -> Result<usize> {
-        let (generation, memories) = self.store.unembedded(tenant, TURN * self.threads).await?;
+        let cores = self.cores(tenant).await?;
+        let (threads, each) = if cores.iter().any(Turn::is_scarce) { (1, SCARCE_TURN) } else { (self.threads, TURN) };
+        let (generation, memories) = self.store.unembedded(tenant, each * threads).await?;
         if memories.is_empty() {
             return Ok(0);
         }
@@ -105,18 +120,16 @@ impl Indexer {
         }
         // Dealt out by length, so that the threads finish together.
         texts.sort_unstable_by_key(|(_, text)| text.len());
-        let mut shares = vec![Vec::new(); self.threads.min(texts.len())];
-        texts.into_iter().enumerate().for_each(|(n, text)| shares[n % self.threads].push(text));
-        let mut vectors = try_join_all(shares.into_iter().map(|share| self.embed(tenant, share))).await?.concat();
+        let mut shares = vec![Vec::new(); threads.min(texts.len())];
+        texts.into_iter().enumerate().for_each(|(n, text)| shares[n % threads].push(text));
+        let mut vectors = try_join_all(shares.into_iter().map(|share| self.embed(share))).await?.concat();
         // Stored in the index's order, so that a search reads each page once.
         vectors.sort_unstable_by_key(|(spot, _)| *spot);
         self.store.put(tenant, &vectors).await?;
         Ok(vectors.len())
     }
 
-    async fn embed(&self, tenant: TenantId, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
-        let _turn =
-            OptionFuture::from(self.fairness.as_ref().map(|fairness| fairness.turn(tenant))).await.transpose()?;
+    async fn embed(&self, passages: Vec<(Spot, String)>) -> Result<Vec<(Spot, Vec<f32>)>> {
         let (embedder, runtime) = (self.embedder.clone(), tokio::runtime::Handle::current());
         let embed = move || {
             give_way();
