@@ -1,7 +1,7 @@
 //! Downloading and verifying a bundle of evidence.
 
 use std::{
-    io::{BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::Path,
 };
 
@@ -12,9 +12,13 @@ use oml_api::{
     journal::parse_signer,
 };
 use oml_domain::Signer;
+use rayon::prelude::*;
 
 /// No line of a real bundle comes near this, and a file with no line breaks must not fill the memory.
 const LONGEST_LINE: u64 = 256 << 20;
+/// How much is prepared on all cores before it is checked in order.
+const LINES_AT_ONCE: usize = 1024;
+const BYTES_AT_ONCE: usize = 4 << 20;
 
 pub fn signer(text: &str) -> Result<Signer, &'static str> {
     parse_signer(text).ok_or("a public key is 32 bytes in standard base64")
@@ -43,10 +47,24 @@ pub fn verify(
 ) -> Result<Summary> {
     let (unreadable, flawed) =
         (|| format!("Cannot read {}", name.display()), || format!("{} does not verify", name.display()));
-    let (mut bundle, mut verifier, mut line) = (BufReader::new(bundle), Verifier::new(signer), Vec::new());
-    while bundle.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).with_context(unreadable)? > 0 {
-        each(verifier.feed(&line).with_context(flawed)?)?;
-        line.clear();
+    let (mut bundle, mut verifier) = (BufReader::new(bundle), Verifier::new(signer));
+    while let lines @ [_, ..] = &next_lines(&mut bundle).with_context(unreadable)?[..] {
+        for prepared in lines.par_iter().map(|line| verifier.prepare(line)).collect::<Vec<_>>() {
+            each(verifier.feed_prepared(prepared).with_context(flawed)?)?;
+        }
     }
     verifier.finish().with_context(flawed)
+}
+
+fn next_lines(bundle: &mut impl BufRead) -> io::Result<Vec<Vec<u8>>> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    while lines.len() < LINES_AT_ONCE && bytes < BYTES_AT_ONCE {
+        let mut line = Vec::new();
+        match bundle.take(LONGEST_LINE).read_until(b'\n', &mut line)? {
+            0 => break,
+            read => bytes += read,
+        }
+        lines.push(line);
+    }
+    Ok(lines)
 }

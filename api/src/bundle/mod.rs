@@ -7,7 +7,7 @@ use http::Method;
 use oml_domain::{Digest, KeyId, MemoryId, Name, PrincipalId, ProposalId, ReadId, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-pub use verify::{Checked, Flaw, Summary, Verifier};
+pub use verify::{Checked, Flaw, Prepared, Summary, Verifier};
 
 use crate::{Client, ClientError, checkpoint::Checkpoint, journal::SignedEntry, proposals::Proposal};
 

@@ -74,10 +74,20 @@ struct Anchor {
     seen: u64,
 }
 
+/// A line that [`Verifier::prepare`] has done the slow part of.
+pub struct Prepared<'a> {
+    bytes: &'a [u8],
+    line: Result<Line, String>,
+    /// Who has been found to have signed its entry.
+    signed_by: Option<Signer>,
+}
+
 pub struct Verifier {
     /// Each with the position of the entry after which it signs.
     signers: Vec<(Seq, Signer)>,
     line: u64,
+    /// That of the line that is being checked.
+    signed_by: Option<Signer>,
     part: Part,
     hash: RunningHash,
     summary: Summary,
@@ -102,6 +112,7 @@ impl Verifier {
         Self {
             signers: vec![(0, signer)],
             line: 0,
+            signed_by: None,
             part: Part::Start,
             hash: RunningHash::default(),
             summary: Summary::default(),
@@ -117,9 +128,28 @@ impl Verifier {
 
     /// Takes the next line, with its line break.
     pub fn feed(&mut self, bytes: &[u8]) -> Result<Checked<'_>, Flaw> {
+        self.feed_prepared(self.prepare(bytes))
+    }
+
+    /// Parses a line that is still to come, and checks its signature. Many can be prepared at once.
+    pub fn prepare<'a>(&self, bytes: &'a [u8]) -> Prepared<'a> {
+        let line = bytes.strip_suffix(b"\n").ok_or_else(|| "the line is cut off".to_owned()).and_then(|json| {
+            serde_json::from_slice(json)
+                .map_err(|error| format!("this is no line of a version {VERSION} bundle (column {})", error.column()))
+        });
+        let signed_by = match &line {
+            Ok(Line::Journal(entry) | Line::Entry(Proven { entry, .. })) => {
+                Some(self.signer_at(entry.seq)).filter(|signer| entry.is_signed_by(signer)).cloned()
+            }
+            _ => None,
+        };
+        Prepared { bytes, line, signed_by }
+    }
+
+    pub fn feed_prepared(&mut self, prepared: Prepared) -> Result<Checked<'_>, Flaw> {
         self.line += 1;
         let line = self.line;
-        self.check(bytes).map_err(|what| Flaw { line, what })
+        self.check(prepared).map_err(|what| Flaw { line, what })
     }
 
     pub fn finish(self) -> Result<Summary, Flaw> {
@@ -127,11 +157,10 @@ impl Verifier {
         whole.map(|()| self.summary).map_err(|what| Flaw { line: self.line + 1, what })
     }
 
-    fn check(&mut self, bytes: &[u8]) -> Result<Checked<'_>, String> {
+    fn check(&mut self, Prepared { bytes, line, signed_by }: Prepared) -> Result<Checked<'_>, String> {
         ensure(self.part != Part::End, "something follows the manifest")?;
-        let json = bytes.strip_suffix(b"\n").ok_or("the line is cut off")?;
-        let line = serde_json::from_slice(json)
-            .map_err(|error| format!("this is no line of a version {VERSION} bundle (column {})", error.column()))?;
+        let (line, json) = (line?, &bytes[..bytes.len() - 1]);
+        self.signed_by = signed_by;
         let is_first_signer = self.part == Part::Header;
         self.enter(&line)?;
         let before = self.hash.clone();
@@ -218,7 +247,9 @@ impl Verifier {
 
     fn signed(&self, signed: &SignedEntry) -> Result<Entry, String> {
         let (seq, signer) = (signed.seq, self.signer_at(signed.seq));
-        ensure(signed.is_signed_by(signer), format_args!("entry {seq} is not signed by the journal's signer"))?;
+        // A hand-over can have come between preparing the line and checking it.
+        let is_signed = self.signed_by.as_ref() == Some(signer) || signed.is_signed_by(signer);
+        ensure(is_signed, format_args!("entry {seq} is not signed by the journal's signer"))?;
         let entry = serde_json::from_str(&signed.event).ok().filter(|entry: &Entry| entry.v == ENTRY_VERSION);
         let entry = entry.ok_or_else(|| format!("entry {seq} is of a kind that this version does not know"))?;
         let is_in_place = (entry.tenant, entry.seq, entry.signer) == (self.checkpoint()?.tenant, seq, signer.id);
