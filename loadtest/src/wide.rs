@@ -89,6 +89,13 @@ pub async fn run(dev: &Dev, program: &Path, corpus: &mut Corpus) -> anyhow::Resu
         for act in ["CLI import", "CLI import again"] {
             once(&format!("{} documents: {act}", 20 * times), oml(1, "import notes")).await?;
         }
+        let rows = Vec::from_iter((0..count).map(|n| format!("{},user-{}\n", corpus.claim(), n / 15)));
+        std::fs::write(folder.path().join("rows.csv"), format!("text,subject\n{}", rows.concat()))?;
+        let records = (0..count).map(|n| json!({"id": n.to_string(), "memory": corpus.claim(), "user_id": "user-0"}));
+        std::fs::write(folder.path().join("mem0.json"), json!({"results": Vec::from_iter(records)}).to_string())?;
+        for line in ["import rows.csv", "import mem0.json"] {
+            once(&what(&format!("CLI {line}")), oml(1, line)).await?;
+        }
         let everything =
             NewErasure { workarea: Some("main".parse()?), reason: "A benchmark.".to_owned(), ..NewErasure::default() };
         once(&what("HTTP erasure, with the imported"), tenant.admin.erase_all(&everything)).await?;
