@@ -21,7 +21,7 @@ pub use self::{
     listener::Listener,
     logs::{LogFormat, init_logging},
     probes::Readiness,
-    requests::observed,
+    requests::{REQUEST_ID, observed},
     tls::{Tls, TlsFiles},
 };
 

@@ -12,7 +12,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use oml_api::{IDEMPOTENCY_HEADER, Problem, server::read_body};
+use oml_api::{IDEMPOTENCY_HEADER, Problem, server::read_body, service::REQUEST_ID};
 use oml_domain::Refusal;
 use tokio::time::{Instant, sleep};
 
@@ -21,7 +21,7 @@ use crate::raft::no_quorum;
 
 /// Marks a request that has been passed on, so that it is not passed on again.
 const FORWARDED: &str = "oml-forwarded";
-const PASSED_ON: [&str; 4] = ["authorization", IDEMPOTENCY_HEADER, "x-request-id", "traceparent"];
+const PASSED_ON: [&str; 4] = ["authorization", IDEMPOTENCY_HEADER, REQUEST_ID, "traceparent"];
 /// Long enough for an election.
 const LEADER_WITHIN: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(10);

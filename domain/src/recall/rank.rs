@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Period, Search, Spot, context, search::View, vectors::ABSENT};
+use super::{
+    Period, Search, Spot, context,
+    search::View,
+    vectors::{ABSENT, Probe},
+};
 use crate::{Blind, Seq};
 
 /// What a recall searches by.
@@ -118,11 +122,11 @@ impl Search<'_> {
     /// Word scores are divided by the best one, so that the weakest match still counts. Cosines are stretched over
     /// the nearest passages. A passage that has no vector yet is judged by its words alone.
     fn fuse(&self, mode: Mode, Matches { mut scores, best, .. }: Matches, meaning: Option<&[f32]>) -> Vec<Vec<f32>> {
-        let Some(meaning) = meaning else {
+        let Some(probe) = meaning.map(Probe::new) else {
             scores.iter_mut().flatten().for_each(|score| *score /= best);
             return scores;
         };
-        let cosines: Vec<_> = self.views.iter().map(|view| view.index.vectors.cosines(meaning, view.shown())).collect();
+        let cosines: Vec<_> = self.views.iter().map(|view| view.index.vectors.cosines(&probe, view.shown())).collect();
         let mut nearest = Best::new(CANDIDATES);
         for cosine in cosines.iter().flatten() {
             if *cosine > nearest.floor {

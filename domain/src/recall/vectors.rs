@@ -21,6 +21,19 @@ fn step_of(vector: &[f32], scale: f32) -> f32 {
     vector.iter().fold(f32::MIN_POSITIVE * scale, |largest, part| largest.max(part.abs())) / scale
 }
 
+/// A query's vector, as the stored ones are compared with it.
+pub struct Probe {
+    parts: Vec<i16>,
+    step: f32,
+}
+
+impl Probe {
+    pub fn new(query: &[f32]) -> Self {
+        let step = step_of(query, QUERY_SCALE);
+        Self { parts: query.iter().map(|x| (x / step).round() as i16).collect(), step }
+    }
+}
+
 impl Vectors {
     pub fn bytes(&self) -> usize {
         self.parts.len() + 4 * self.steps.len()
@@ -48,12 +61,10 @@ impl Vectors {
     }
 
     /// The cosine of each wanted slot.
-    pub fn cosines(&self, query: &[f32], wanted: &[bool]) -> Vec<f32> {
+    pub fn cosines(&self, Probe { parts: query, step }: &Probe, wanted: &[bool]) -> Vec<f32> {
         let mut cosines = vec![ABSENT; wanted.len()];
         if query.len() == self.width && self.width > 0 {
-            let step = step_of(query, QUERY_SCALE);
-            let query: Vec<_> = query.iter().map(|x| (x / step).round() as i16).collect();
-            Scan { vectors: self, query: &query, step, wanted, cosines: &mut cosines }.dispatch();
+            Scan { vectors: self, query, step: *step, wanted, cosines: &mut cosines }.dispatch();
         }
         cosines
     }

@@ -49,7 +49,10 @@ impl Cell {
         }
         let mut roll = whole_roll(&*self.store);
         while let Some(RollEntry { tenant, tenure, .. }) = roll.try_next().await? {
-            match if tenure.is_home() { self.tend(tenant).await } else { Ok(()) } {
+            if !tenure.is_home() {
+                continue;
+            }
+            match self.tend(tenant).await {
                 Ok(()) | Err(Error::Refused(Refusal { code: Code::Misdirected, .. })) => {}
                 Err(error) => tracing::warn!(%tenant, %error, "upkeep failed"),
             }
