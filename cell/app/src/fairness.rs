@@ -1,11 +1,14 @@
-//! Keeps a loud tenant to a quarter of a server's cores for as long as a much quieter one is using it too.
+//! Keeps a loud tenant to half of a server's cores for as long as a much quieter one is using it too.
 //!
 //! A tenant that has the server to itself is never held back, and neither is a short burst or the quietest tenant,
 //! however slow the others have made its requests.
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -38,12 +41,15 @@ pub fn give_way() {
 
 /// When a request stops counting at the latest, and a number that tells it from others.
 type Ticket = (Instant, u64);
+type Clock = fn() -> Instant;
 
 /// How many requests a tenant has lately had under way or waiting.
 struct Demand {
     mean: f64,
     at: Instant,
     open: BTreeSet<Ticket>,
+    /// Requests that no longer count, and have not ended.
+    lingering: usize,
     issued: u64,
     loud_until: Instant,
 }
@@ -58,7 +64,17 @@ impl Demand {
             if lapsed.and_then(|_| self.open.pop_first()).is_none() {
                 return;
             }
+            self.lingering += 1;
         }
+    }
+
+    /// What tenants are compared by. Long requests make none loud, but nor is their tenant a quiet one.
+    fn presence(&self) -> f64 {
+        self.mean + self.lingering as f64
+    }
+
+    fn close(&mut self, ticket: Ticket) {
+        self.lingering -= usize::from(!self.open.remove(&ticket));
     }
 
     fn count_for(&mut self, longest: Duration) -> Ticket {
@@ -72,19 +88,20 @@ impl Demand {
 struct Account {
     turns: Arc<Semaphore>,
     demand: Mutex<Demand>,
+    clock: Clock,
 }
 
 impl Account {
-    fn new(turns: usize) -> Self {
-        let demand =
-            Demand { mean: 0.0, at: Instant::now(), open: BTreeSet::new(), issued: 0, loud_until: Instant::now() };
-        Self { turns: Semaphore::new(turns).into(), demand: demand.into() }
+    fn new(turns: usize, clock: Clock) -> Self {
+        let at = clock();
+        let demand = Demand { mean: 0.0, at, open: BTreeSet::new(), lingering: 0, issued: 0, loud_until: at };
+        Self { turns: Semaphore::new(turns).into(), demand: demand.into(), clock }
     }
 
     /// As it is now.
     fn demand(&self) -> MutexGuard<'_, Demand> {
         let mut demand = self.demand.lock().unwrap_or_else(PoisonError::into_inner);
-        demand.advance(Instant::now());
+        demand.advance((self.clock)());
         demand
     }
 }
@@ -100,34 +117,50 @@ pub struct Fairness {
     accounts: Cache<TenantId, Arc<Account>>,
     turns: usize,
     quietest: Mutex<Option<Seen>>,
+    clock: Clock,
 }
 
 /// Held for as long as a request is served.
 pub struct Turn {
     account: Arc<Account>,
     ticket: Ticket,
-    ends: Option<oneshot::Sender<()>>,
+    /// Told at the end whether it was bulk work.
+    ends: Option<oneshot::Sender<bool>>,
+    is_bulk: AtomicBool,
 }
 
 impl Fairness {
     pub fn new(cores: usize) -> Self {
         let accounts = Cache::builder().time_to_idle(LONGEST_WAIT * 3).build();
-        Self { accounts, turns: cores.div_ceil(2), quietest: Mutex::default() }
+        Self { accounts, turns: cores.div_ceil(2), quietest: Mutex::default(), clock: Instant::now }
+    }
+
+    fn account(&self, tenant: TenantId) -> Arc<Account> {
+        self.accounts.get_with(tenant, || Account::new(self.turns, self.clock).into())
     }
 
     pub async fn turn(&self, tenant: TenantId) -> Result<Turn, Refusal> {
-        let account = self.accounts.get_with(tenant, || Account::new(self.turns).into());
+        let account = self.account(tenant);
         let (must_wait, ticket) = {
             let mut demand = account.demand();
-            let is_outdoing = self.outdoes_another(Seen { tenant, demand: demand.mean, at: demand.at });
+            let is_outdoing = self.outdoes_another(Seen { tenant, demand: demand.presence(), at: demand.at });
             if is_outdoing && demand.mean > LOUD * self.turns as f64 {
                 demand.loud_until = demand.at + COURTESY;
             }
             let must_wait = is_outdoing && demand.at < demand.loud_until;
             (must_wait, demand.count_for(if must_wait { LONGEST_WAIT } else { LONGEST_TURN }))
         };
-        let turn = Turn { account, ticket, ends: None };
+        let turn = Turn { account, ticket, ends: None, is_bulk: false.into() };
         if must_wait { turn.wait().await } else { Ok(turn) }
+    }
+
+    /// Turns for bulk work on so many threads, or as far as the first that is scarce.
+    pub async fn bulk_turns(self: Arc<Self>, tenant: TenantId, threads: usize) -> Result<Vec<Turn>, Refusal> {
+        let mut turns = Vec::new();
+        while turns.len() < threads && !turns.iter().any(Turn::is_scarce) {
+            turns.push(self.turn(tenant).await.inspect(Turn::count_as_bulk)?);
+        }
+        Ok(turns)
     }
 
     fn outdoes_another(&self, own: Seen) -> bool {
@@ -145,6 +178,13 @@ impl Turn {
         self.ends.is_some()
     }
 
+    /// If the turn is scarce, a rest as long follows it. Bulk work leaves more for other processes, and a flush to disk
+    /// is several times slower while no core is idle. Other requests get no rest: they come at their own rate, so that a
+    /// queue of them might never drain.
+    pub fn count_as_bulk(&self) {
+        self.is_bulk.store(true, Relaxed);
+    }
+
     async fn wait(mut self) -> Result<Self, Refusal> {
         let detail = "This tenant is using more than its share. Send fewer requests at once.";
         let permit = timeout(LONGEST_WAIT, self.account.turns.clone().acquire_owned()).await;
@@ -152,16 +192,14 @@ impl Turn {
         let (sender, ended) = oneshot::channel();
         let began = Instant::now();
         tokio::spawn(async move {
-            // A rest as long as the turn. A request leaves work for other processes, and a flush to disk is several
-            // times slower while no core is idle.
-            if timeout(LONGEST_TURN, ended).await.is_ok() {
+            if let Ok(Ok(true)) = timeout(LONGEST_TURN, ended).await {
                 sleep(began.elapsed()).await;
             }
             drop(permit);
         });
         self.ends = Some(sender);
         let mut demand = self.account.demand();
-        demand.open.remove(&self.ticket);
+        demand.close(self.ticket);
         self.ticket = demand.count_for(LONGEST_TURN);
         drop(demand);
         Ok(self)
@@ -170,24 +208,38 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.account.demand().open.remove(&self.ticket);
+        self.account.demand().close(self.ticket);
+        self.ends.take().map(|ends| ends.send(*self.is_bulk.get_mut()));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use futures::FutureExt;
     use uuid::Uuid;
 
     use super::*;
 
+    /// Its clock stands still.
+    fn two_cores() -> Fairness {
+        static NOW: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Fairness { clock: || *NOW, ..Fairness::new(2) }
+    }
+
     fn tenants() -> [TenantId; 3] {
         [1, 2, 3].map(|number| Uuid::from_u128(number).into())
     }
 
-    /// Gives a tenant so many requests under way for so long, up to now.
+    /// Gives a tenant so many requests under way for so long, up to now, which then end.
     fn keep_busy(fairness: &Fairness, tenant: TenantId, requests: usize, time: Duration) {
-        let account = fairness.accounts.get_with(tenant, || Account::new(fairness.turns).into());
+        start_earlier(fairness, tenant, requests, time);
+        fairness.account(tenant).demand().lingering = 0;
+    }
+
+    fn start_earlier(fairness: &Fairness, tenant: TenantId, requests: usize, time: Duration) {
+        let account = fairness.account(tenant);
         let mut demand = account.demand();
         let now = demand.at;
         demand.at -= time;
@@ -202,7 +254,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_loud_tenant_waits_only_beside_a_much_quieter_one() {
-        let (fairness, [loud, as_loud, quiet]) = (Fairness::new(2), tenants());
+        let (fairness, [loud, as_loud, quiet]) = (two_cores(), tenants());
         keep_busy(&fairness, loud, 64, LONGEST_TURN);
         assert_eq!(at_once(&fairness, loud), 4);
         keep_busy(&fairness, as_loud, 60, LONGEST_TURN);
@@ -213,15 +265,23 @@ mod tests {
 
     #[tokio::test]
     async fn a_tenant_that_a_flood_has_slowed_is_not_held_back_as_well() {
-        let (fairness, [loud, slowed, _]) = (Fairness::new(2), tenants());
+        let (fairness, [loud, slowed, _]) = (two_cores(), tenants());
         keep_busy(&fairness, loud, 64, LONGEST_TURN);
         keep_busy(&fairness, slowed, 5, LONGEST_TURN);
         assert_eq!([loud, slowed, loud].map(|tenant| at_once(&fairness, tenant)), [4, 4, 1]);
     }
 
     #[tokio::test]
+    async fn a_tenant_with_many_long_requests_holds_no_other_back() {
+        let (fairness, [heavy, slowed, _]) = (two_cores(), tenants());
+        start_earlier(&fairness, heavy, 16, Duration::from_secs(1));
+        keep_busy(&fairness, slowed, 3, LONGEST_TURN);
+        assert_eq!([heavy, slowed].map(|tenant| at_once(&fairness, tenant)), [4, 4]);
+    }
+
+    #[tokio::test]
     async fn a_pause_between_batches_does_not_end_the_hold() {
-        let (fairness, [loud, quiet, _]) = (Fairness::new(2), tenants());
+        let (fairness, [loud, quiet, _]) = (two_cores(), tenants());
         keep_busy(&fairness, loud, 2, LONGEST_TURN);
         assert_eq!([quiet, loud].map(|tenant| at_once(&fairness, tenant)), [4, 1]);
         keep_busy(&fairness, loud, 0, SMOOTHING);
@@ -230,9 +290,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_short_burst_and_slow_uploads_make_no_tenant_loud() {
-        let (fairness, [bursting, uploading, quiet]) = (Fairness::new(2), tenants());
-        keep_busy(&fairness, bursting, 8, Duration::from_millis(10));
-        keep_busy(&fairness, uploading, 8, Duration::from_secs(2));
+        let (fairness, [bursting, uploading, quiet]) = (two_cores(), tenants());
+        keep_busy(&fairness, bursting, 8, Duration::from_millis(20));
+        start_earlier(&fairness, uploading, 8, Duration::from_secs(2));
         assert_eq!([quiet, bursting, uploading].map(|tenant| at_once(&fairness, tenant)), [4, 4, 4]);
     }
 }

@@ -8,9 +8,10 @@ use std::{
 
 use futures::future::try_join_all;
 use oml_domain::{
-    TenantId,
+    Refusal, TenantId,
     recall::{self, Place, Spot},
 };
+use tokio::{task::JoinHandle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -24,7 +25,11 @@ use crate::{
 const TURN: usize = 32;
 /// How many are embedded, by one thread, while the tenant's own requests wait for the turn to end.
 const SCARCE_TURN: usize = 8;
+/// How long the other tenants wait for a loud one to get its turn.
+const PATIENCE: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
+
+type Queued = HashMap<TenantId, JoinHandle<Result<Vec<Turn>, Refusal>>>;
 
 pub struct Indexer {
     store: Arc<dyn VectorStore>,
@@ -49,10 +54,10 @@ impl Indexer {
     }
 
     async fn keep_up(&self) {
-        let mut failed = HashMap::new();
+        let (mut failed, mut queued) = (HashMap::new(), Queued::new());
         loop {
-            match self.round(&mut failed).await {
-                Ok(0) => self.store.changed().await,
+            match self.round(&mut failed, &mut queued).await {
+                Ok(0) if queued.is_empty() => self.store.changed().await,
                 Ok(_) => {}
                 Err(error) => {
                     tracing::warn!(%error, "cannot look for passages to embed");
@@ -63,17 +68,19 @@ impl Indexer {
     }
 
     /// One turn for each waiting tenant, so that neither a bulk load nor a fault of one holds up the others.
-    async fn round(&self, failed: &mut HashMap<TenantId, Instant>) -> Result<usize> {
+    async fn round(&self, failed: &mut HashMap<TenantId, Instant>, queued: &mut Queued) -> Result<usize> {
         let mut embedded = 0;
         failed.retain(|_, until| Instant::now() < *until);
         let waiting = self.store.waiting().await?;
         metrics::gauge!("oml_indexer_waiting_tenants").set(waiting.len() as f64);
+        queued.retain(|tenant, _| waiting.contains(tenant));
         for tenant in waiting {
             if failed.contains_key(&tenant) {
                 continue;
             }
+            let Some(cores) = self.cores(tenant, queued).await else { continue };
             let started = Instant::now();
-            match self.turn(tenant).await {
+            match self.turn(tenant, cores).await {
                 Ok(count) => embedded += count,
                 Err(error) => {
                     tracing::warn!(%tenant, %error, "cannot embed passages");
@@ -87,19 +94,16 @@ impl Indexer {
         Ok(embedded)
     }
 
-    /// One of the tenant's turns on the server for each thread, or as far as the first that is scarce.
-    async fn cores(&self, tenant: TenantId) -> Result<Vec<Turn>> {
-        let mut turns = Vec::new();
-        while let Some(fairness) = self.fairness.as_ref().filter(|_| turns.len() < self.threads)
-            && !turns.iter().any(Turn::is_scarce)
-        {
-            turns.push(fairness.turn(tenant).await?);
-        }
-        Ok(turns)
+    /// The tenant's turns on the server. A loud one waits for them in `queued`, while the others go on.
+    async fn cores(&self, tenant: TenantId, queued: &mut Queued) -> Option<Vec<Turn>> {
+        let Some(fairness) = &self.fairness else { return Some(Vec::new()) };
+        let ask = || tokio::spawn(fairness.clone().bulk_turns(tenant, self.threads));
+        let turns = timeout(PATIENCE, queued.entry(tenant).or_insert_with(ask)).await.ok()?;
+        queued.remove(&tenant);
+        turns.ok()?.ok()
     }
 
-    async fn turn(&self, tenant: TenantId) -> Result<usize> {
-        let cores = self.cores(tenant).await?;
+    async fn turn(&self, tenant: TenantId, cores: Vec<Turn>) -> Result<usize> {
         let (threads, each) = if cores.iter().any(Turn::is_scarce) { (1, SCARCE_TURN) } else { (self.threads, TURN) };
         let (generation, memories) = self.store.unembedded(tenant, each * threads).await?;
         if memories.is_empty() {

@@ -28,4 +28,4 @@ pub use cell::{Cell, Parts};
 pub use error::{Error, Result};
 pub use fairness::give_way;
 pub use indexer::Indexer;
-pub use session::{Request, Session, apart};
+pub use session::{Request, Session};

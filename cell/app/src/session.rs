@@ -33,40 +33,36 @@ pub struct Session<A> {
     pub(crate) permit: Permit<A>,
     pub(crate) subject: Option<String>,
     pub(crate) idempotency_key: Option<String>,
-    turn: Arc<Turn>,
+    turn: Option<Arc<Turn>>,
 }
 
 impl Cell {
     pub async fn authenticate<A: Action>(self: &Arc<Self>, request: Request) -> Result<Session<A>> {
+        let session = self.identify(&request).await?;
+        // After the key is checked, so that a stranger cannot use up a tenant's share.
+        if self.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&session.tenant).is_err()) {
+            let detail = "This tenant is over its rate limit. Slow down, or send batches.";
+            return Err(Refusal::new(Code::RateLimited, detail).into());
+        }
+        let turn = self.fairness.turn(session.tenant).await?;
+        // The key may have been revoked while the request waited.
+        let session = if turn.is_scarce() { Box::pin(self.identify(&request)).await? } else { session };
+        Session { turn: Some(turn.into()), ..session }.with_idempotency_key(request.idempotency_key)
+    }
+
+    async fn identify<A: Action>(self: &Arc<Self>, request: &Request) -> Result<Session<A>> {
         let operator =
             || Refusal::forbidden("An operator key has no access to a tenant. Use one of the tenant's keys.");
         let tenant = request.key.tenant().ok_or_else(operator)?;
         let (connection, head) = self.vouched(tenant).await?;
         let Owned { head, snapshot, keyring } = self.owned(tenant, head, &*connection).await?;
-        let subject = request.subject.map(|subject| claim::label("Oml-Subject", subject)).transpose()?;
+        let subject = request.subject.clone().map(|subject| claim::label("Oml-Subject", subject)).transpose()?;
         let pin = subject.as_deref().map(|subject| keyring.subject(Some(subject)));
         let credential = Credential { key: request.key.id(), hash: request.key.hash(), pin };
         // What was just committed is never in a reader's future, whatever this replica's clock says.
         let permit = Permit::check(&snapshot.directory, credential, self.clock.now().max(head.at))?;
-        // After the key is checked, so that a stranger cannot use up a tenant's share.
-        if self.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&tenant).is_err()) {
-            let detail = "This tenant is over its rate limit. Slow down, or send batches.";
-            return Err(Refusal::new(Code::RateLimited, detail).into());
-        }
-        drop(connection);
-        let turn = self.fairness.turn(tenant).await?.into();
-        let session = Session {
-            turn,
-            cell: self.clone(),
-            tenant,
-            head,
-            snapshot,
-            keyring,
-            permit,
-            subject,
-            idempotency_key: None,
-        };
-        session.with_idempotency_key(request.idempotency_key)
+        let cell = self.clone();
+        Ok(Session { turn: None, cell, tenant, head, snapshot, keyring, permit, subject, idempotency_key: None })
     }
 }
 
@@ -110,6 +106,15 @@ impl<A: Action> Session<A> {
         Ok(self)
     }
 
+    /// Serves a request for so many items.
+    pub async fn batch<T: Send + 'static, F>(self, items: usize, work: impl FnOnce(Self) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.turn.iter().filter(|_| items >= MANY_ITEMS).for_each(|turn| turn.count_as_bulk());
+        apart(items, work(self)).await
+    }
+
     pub(crate) fn directory(&self) -> &Directory {
         &self.snapshot.directory
     }
@@ -137,7 +142,7 @@ pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce()
 
 /// Runs work on so many items that computes between its waits. Much of it gets a thread of its own, since a worker
 /// that computes does not look at any socket meanwhile.
-pub async fn apart<T: Send + 'static>(
+pub(crate) async fn apart<T: Send + 'static>(
     items: usize,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {

@@ -42,7 +42,7 @@ pub async fn dump_of(owner: &Client, tenant: &Tenant) -> String {
     dump
 }
 
-/// A tenant with a row in every table.
+/// A tenant with a row in every table, except that it has no held claim to tally.
 async fn busy_tenant() -> Tenant {
     let tenant = world().tenant().await;
     let file = tenant.writer.upload("notes.txt", "text/plain", "Brewing notes.").await;
@@ -70,6 +70,9 @@ async fn busy_tenant() -> Tenant {
 #[tokio::test]
 async fn the_servers_role_cannot_read_or_write_another_tenant() {
     let (ours, theirs, owner) = (busy_tenant().await, busy_tenant().await, world().database().await);
+    for tenant in [&ours, &theirs] {
+        tenant.writer.remember("Still held.", json!({})).await;
+    }
     let (server, unfenced) = (as_process("server", &ours).await, connect(&world().login("server")).await);
     for table in tenant_tables(&owner).await {
         let of = |tenant: &Tenant| format!("{table} where tenant = '{}'", tenant.id);

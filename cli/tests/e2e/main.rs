@@ -26,6 +26,7 @@ mod races;
 mod recalling;
 mod reviewing;
 mod roles;
+mod sharing;
 mod support;
 mod webhooks;
 mod writing;

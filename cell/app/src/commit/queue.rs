@@ -10,7 +10,7 @@ use oml_domain::{Refusal, TenantId};
 use tracing::Instrument;
 
 use super::{Needs, Work, job::Job};
-use crate::{Cell, Result, apart};
+use crate::{Cell, Result, session::apart};
 
 /// Commands in one transaction. More would keep the head locked for longer, and save little.
 const GROUP: usize = 1000;

@@ -7,7 +7,6 @@ use oml_api::{
     passages::{Excerpt, PassageQuery},
     server::{Body, Path, Query},
 };
-use oml_app::apart;
 use oml_domain::{MemoryId, can};
 use serde_json::value::RawValue;
 use utoipa_axum::routes;
@@ -37,7 +36,8 @@ async fn remember_all(
     Allowed(session): Allowed<can::Write>,
     Body(batch): Body<NewMemories<Box<RawValue>>>,
 ) -> Answer<Results<Written>> {
-    let written = apart(batch.items.len(), async move { session.remember_all(items("items", &batch.items)?).await });
+    let written = session
+        .batch(batch.items.len(), |session| async move { session.remember_all(items("items", &batch.items)?).await });
     Ok(Json(written.await?.into_iter().collect()))
 }
 

@@ -6,7 +6,6 @@ use oml_api::{
     reviews::{NextReviews, Serve, ServeVerdict, Standing, StuckQueue, Verdict, Verdicts},
     server::{Body, Path, Query},
 };
-use oml_app::apart;
 use oml_domain::{ServeId, can};
 use serde_json::value::RawValue;
 use utoipa_axum::routes;
@@ -36,7 +35,9 @@ async fn next_reviews(
     Body(request): Body<NextReviews>,
 ) -> Answer<Items<Serve>> {
     Ok(Json(Items {
-        items: apart(request.limit.unwrap_or(0), async move { session.next_reviews(request).await }).await?,
+        items: session
+            .batch(request.limit.unwrap_or(0), |session| async move { session.next_reviews(request).await })
+            .await?,
     }))
 }
 
@@ -58,7 +59,10 @@ async fn verdicts(
     Body(batch): Body<Verdicts<Box<RawValue>>>,
 ) -> Answer<Results<Standing>> {
     Ok(Json(
-        apart(batch.verdicts.len(), async move { session.verdicts(items("verdicts", &batch.verdicts)?).await })
+        session
+            .batch(batch.verdicts.len(), |session| async move {
+                session.verdicts(items("verdicts", &batch.verdicts)?).await
+            })
             .await?
             .into_iter()
             .collect(),
