@@ -92,11 +92,11 @@ class Tenant:
 class Deployment:
     """One `oml dev` process on a free loopback port."""
 
-    def __init__(self, folder: Path, cells: int = 1) -> None:
+    def __init__(self, folder: Path, *options: str) -> None:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.listen = f"127.0.0.1:{probe.getsockname()[1]}"
-        self.folder, self.cells = folder, cells
+        self.folder, self.options = folder, options
         self.binary = os.environ.get("OML", "target/release/oml")
 
     def __enter__(self) -> Self:
@@ -111,7 +111,7 @@ class Deployment:
         manifest = self.folder / "oml" / "dev.json"
         command = [self.binary, "dev", "--dir", str(manifest.parent), "--listen", self.listen]
         with (self.folder / "dev.log").open("a") as log:
-            self.process = subprocess.Popen([*command, "--cells", str(self.cells)], stdout=log, stderr=log)
+            self.process = subprocess.Popen([*command, *self.options], stdout=log, stderr=log)
 
         def serving() -> bool:
             assert self.process.poll() is None, (self.folder / "dev.log").read_text()[-2000:]

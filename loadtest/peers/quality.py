@@ -1,10 +1,8 @@
-"""Load public retrieval sets through review, then print recall@10, nDCG@10 and latency.
-
-usage: quality.py SET_FOLDER[=LEAST_RECALL] ...
-"""
+"""Load public retrieval sets through review, then print recall@10, nDCG@10 and latency."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import math
 import statistics
@@ -12,9 +10,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 
 from deployment import Deployment, Json, Tenant
+from embedder import served
 
 K = 10
 
@@ -41,14 +41,14 @@ def load(tenant: Tenant, memories: list[Json]) -> dict[str, set[str]]:
     return sources
 
 
-def measure(tenant: Tenant, folder: Path) -> tuple[float, str]:
+def measure(tenant: Tenant, folder: Path, every: int, rerank: bool) -> tuple[float, str]:
     started = time.monotonic()
     sources = load(tenant, rows(folder / "memories.jsonl"))
     loading = time.monotonic() - started
     recalls, gains, times = [], [], []
-    for query in rows(folder / "queries.jsonl"):
+    for query in rows(folder / "queries.jsonl")[::every]:
         started = time.monotonic()
-        hits = tenant.reader.recall(query["query"], workarea=query["group"], limit=K)[:K]
+        hits = tenant.reader.recall(query["query"], workarea=query["group"], limit=K, rerank=rerank)[:K]
         times.append(time.monotonic() - started)
         relevant = set(query["relevant"])
         found = [sources[hit] & relevant for hit in hits]
@@ -62,12 +62,19 @@ def measure(tenant: Tenant, folder: Path) -> tuple[float, str]:
     )
 
 
-def main(arguments: list[str]) -> int:
-    reports, short = [], False
-    with tempfile.TemporaryDirectory() as name, Deployment(Path(name)) as deployment:
-        for argument in arguments:
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+", metavar="SET_FOLDER[=LEAST_RECALL]")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only every Nth query")
+    parser.add_argument("--rerank", action="store_true", help="ask for the cross-encoder")
+    parser.add_argument("--full-model", action="store_true", help="embed every query with the model, and sketch none")
+    arguments, reports, short = parser.parse_args(), [], False
+    with ExitStack() as stack:
+        options = stack.enter_context(served()) if arguments.full_model else []
+        deployment = stack.enter_context(Deployment(Path(stack.enter_context(tempfile.TemporaryDirectory())), *options))
+        for argument in arguments.sets:
             folder, _, least = argument.partition("=")
-            recall, report = measure(deployment.tenant(), Path(folder))
+            recall, report = measure(deployment.tenant(), Path(folder), arguments.every, arguments.rerank)
             short |= recall < float(least or 0)
             reports.append(report)
     print("; ".join(reports))
@@ -75,4 +82,4 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]) if sys.argv[1:] else __doc__)
+    sys.exit(main())

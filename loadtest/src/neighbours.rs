@@ -58,6 +58,7 @@ pub async fn run(dev: &Dev, seed: u64, tenants: u64) -> anyhow::Result<()> {
     quiet.settle().await?;
     let measure =
         async |what| recalls(what, RATE, &quiet.writer, &mut Corpus::new(seed), &texts, &Recall::default()).await;
+    measure("warming up").await?;
     measure("one tenant alone").await?;
 
     let loud = Arc::new(Tenant::create(&dev.operator).await?);

@@ -63,13 +63,14 @@ pub async fn review(tenant: &Tenant, corpus: &mut Corpus, held: usize) -> anyhow
     for size in [100, held.max(100)] {
         written += tenant.write(corpus.claims(size - written)).await?.len();
         let (started, mut times) = (Instant::now(), Vec::new());
-        for _ in 0..200 {
+        for _ in 0..400 {
             let asked = Instant::now();
             let serves = tenant.dreamer.next_reviews(&NextReviews::default()).await?;
             times.push(asked.elapsed());
             try_join_all(serves.iter().map(|serve| tenant.dreamer.release(serve.serve_id))).await?;
         }
-        report(&format!("reviews/next with {size} held"), times, started.elapsed());
+        // The first half warms up.
+        report(&format!("reviews/next with {size} held"), times.split_off(200), started.elapsed() / 2);
     }
     let mut batches = Vec::new();
     while batches.len() * limits::SERVES.most < held / 4 {

@@ -46,16 +46,20 @@ pub async fn measure<T, E>(
     Ok(())
 }
 
-/// Starts so many calls a second, whether or not the earlier ones have been answered.
+/// Starts so many calls a second, whether or not the earlier ones have been answered. Each is timed from when it was
+/// due, which includes the timer's rounding up to a millisecond.
 pub async fn open_loop<T, E>(
     what: &str,
     rate: u32,
     calls: impl Iterator<Item = impl Future<Output = Result<T, E>>>,
 ) -> Result<(), E> {
     let started = Instant::now();
-    let ticks = stream::iter(0..)
-        .then(|number| tokio::time::sleep_until((started + Duration::from_secs(number) / rate).into()));
-    let due = stream::iter(calls).zip(ticks).map(|(call, ())| timed(call));
+    let ticks = stream::iter(0..).then(async |number| {
+        let due = started + Duration::from_secs(number) / rate;
+        tokio::time::sleep_until(due.into()).await;
+        due
+    });
+    let due = stream::iter(calls).zip(ticks).map(async |(call, due)| call.await.map(|_| due.elapsed()));
     let times = due.buffer_unordered(usize::MAX).try_collect().await?;
     report(what, times, started.elapsed());
     Ok(())
