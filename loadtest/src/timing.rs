@@ -47,7 +47,7 @@ pub async fn measure<T, E>(
 }
 
 /// Starts so many calls a second, whether or not the earlier ones have been answered. Each is timed from when it was
-/// due, which includes the timer's rounding up to a millisecond.
+/// due.
 pub async fn open_loop<T, E>(
     what: &str,
     rate: u32,
@@ -56,7 +56,8 @@ pub async fn open_loop<T, E>(
     let started = Instant::now();
     let ticks = stream::iter(0..).then(async |number| {
         let due = started + Duration::from_secs(number) / rate;
-        tokio::time::sleep_until(due.into()).await;
+        // Tokio's timer would add a millisecond or two to every call.
+        let _ = tokio::task::spawn_blocking(move || std::thread::sleep(due - Instant::now())).await;
         due
     });
     let due = stream::iter(calls).zip(ticks).map(async |(call, due)| call.await.map(|_| due.elapsed()));
